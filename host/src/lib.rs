@@ -1,0 +1,1 @@
+//! GPU kernels written in Rust, with a safe API over ndarray.

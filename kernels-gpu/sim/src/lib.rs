@@ -1,0 +1,1 @@
+//! Runs GPU kernels written in Rust on the CPU.

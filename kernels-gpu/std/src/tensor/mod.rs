@@ -1,0 +1,5 @@
+//! Tensor cores and the copy engines that feed them.
+
+mod map;
+
+pub use map::{MapElement, TensorMap, TensorMapSpec};

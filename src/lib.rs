@@ -1,0 +1,1 @@
+//! What the examples, benchmarks and tests share.

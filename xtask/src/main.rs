@@ -1,0 +1,3 @@
+//! Build tasks of the warpkit workspace.
+
+fn main() {}
