@@ -1,0 +1,61 @@
+//! A kernel's entry point: a PTX entry on the GPU, a function pointer for the simulator.
+
+/// Gives the function that runs one thread.
+#[cfg(not(target_arch = "nvptx64"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __entry {
+    ($module:literal, $name:ident, $params:ty, $function:expr, $bounds:expr, $signature:expr) => {{
+        // Not generic, so the declaring crate compiles the kernel, with its own optimization.
+        unsafe fn __thread(params: &$params) {
+            let function: unsafe fn(&$params) = $function;
+            // SAFETY: whoever launches a kernel vouches for its parameters.
+            unsafe { function(params) }
+        }
+        __thread
+    }};
+}
+
+/// Emits the PTX entry if the builder selected its module, and gives a stand-in function.
+#[cfg(target_arch = "nvptx64")]
+#[doc(hidden)]
+#[macro_export]
+#[allow_internal_unstable(abi_ptx)]
+macro_rules! __entry {
+    ($module:literal, $name:ident, $params:ty, $function:expr, $bounds:expr, $signature:expr) => {{
+        const __FUNCTION: unsafe fn(&$params) = $function;
+
+        #[cfg(any(not(warpkit_select), warpkit_module = $module))]
+        #[unsafe(export_name = stringify!($name))]
+        unsafe extern "ptx-kernel" fn __entry(params: $params) {
+            const __BOUNDS: $crate::Bounds = $bounds;
+            $crate::entry::mark::<
+                { __BOUNDS.max_threads() },
+                { __BOUNDS.min_resident_blocks() },
+                { __BOUNDS.cluster_blocks() },
+                { $signature },
+            >();
+            // SAFETY: whoever launches a kernel vouches for its parameters.
+            unsafe { __FUNCTION(&params) }
+        }
+
+        // A mention that generates no code keeps unselected kernels from counting as unused.
+        |_| {
+            let _ = || __FUNCTION;
+        }
+    }};
+}
+
+/// Leaves a comment in the PTX, from which the builder writes the entry's launch bounds.
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub fn mark<const THREADS: u32, const BLOCKS: u32, const CLUSTER: u32, const SIGNATURE: u32>() {
+    // SAFETY: a comment.
+    unsafe {
+        core::arch::asm!(
+            "// warpkit-entry threads={} min_blocks={} cluster={} signature={}",
+            const THREADS, const BLOCKS, const CLUSTER, const SIGNATURE,
+            options(nomem, nostack),
+        );
+    }
+}
