@@ -1,0 +1,315 @@
+//! The checked mode: finds races from the barriers between accesses, and reads of unwritten memory.
+
+mod history;
+mod order;
+mod record;
+mod written;
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub(crate) use order::Handover;
+pub(crate) use written::Written;
+
+use crate::access::Access;
+use crate::cluster::Outcome;
+use crate::fault::Site;
+use crate::geometry::Geometry;
+use crate::memory::Place;
+use crate::{Fault, FaultKind};
+use history::{PAGE_BYTES, Page, Viewpoint};
+use order::Order;
+use record::{MAX_SITE, Packing, Record};
+
+/// After an uninitialized read, how many accesses to go on for in search of a race that explains it.
+const SEARCH_FOR_CAUSE: u32 = 1 << 24;
+const CACHED_SITES: usize = 128;
+
+type Pages = Arc<[Mutex<Page>]>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An access by a thread of the current cluster to `bytes` of one allocation or region.
+pub(crate) struct Event {
+    pub thread: usize,
+    pub access: Access,
+    pub site: Site,
+    pub bytes: Range<usize>,
+}
+
+impl Event {
+    /// Calls `visit` with each page that it touches, and the bytes within that page.
+    #[inline]
+    fn each_page(
+        &self,
+        mut visit: impl FnMut(usize, Range<usize>) -> Result<(), Record>,
+    ) -> Result<(), Record> {
+        let mut start = self.bytes.start;
+        while start < self.bytes.end {
+            let (page, first) = (start / PAGE_BYTES, start % PAGE_BYTES);
+            let count = (PAGE_BYTES - first).min(self.bytes.end - start);
+            visit(page, first..first + count)?;
+            start += count;
+        }
+        Ok(())
+    }
+}
+
+/// What is known of one region of a block's shared memory.
+pub(crate) struct SharedShadow {
+    pub written: Written,
+    pages: Vec<Page>,
+}
+
+impl SharedShadow {
+    pub fn new(len: usize) -> Self {
+        let pages = (0..len.div_ceil(PAGE_BYTES))
+            .map(|_| Page::default())
+            .collect();
+        Self {
+            written: Written::none(len),
+            pages,
+        }
+    }
+
+    pub fn reset(&mut self) {
+        self.written.clear_all();
+        self.pages.fill_with(Page::default);
+    }
+}
+
+/// What the cores of a checked launch share. Launches are ordered, so it ends with its launch.
+pub(crate) struct LaunchShadow {
+    geometry: Geometry,
+    packing: Packing,
+    allocations: Mutex<HashMap<usize, Pages>>,
+    sites: Mutex<Vec<Site>>,
+    /// The cluster that each core is running, or one before it.
+    running: Box<[AtomicU64]>,
+}
+
+impl LaunchShadow {
+    pub fn new(geometry: Geometry, cores: usize) -> Result<Self, Fault> {
+        let packing = Packing::of(&geometry).ok_or_else(|| {
+            Fault::new(
+                FaultKind::Invalid,
+                "the grid is too large for the checked simulator",
+            )
+        })?;
+        let running = (0..cores).map(|_| AtomicU64::new(0)).collect();
+        Ok(Self {
+            geometry,
+            packing,
+            allocations: Mutex::default(),
+            sites: Mutex::default(),
+            running,
+        })
+    }
+
+    /// The number of `site`, from 1.
+    #[cold]
+    fn number_site(&self, site: Site) -> Outcome<usize> {
+        let mut sites = lock(&self.sites);
+        if let Some(index) = sites.iter().position(|&known| known == site) {
+            return Ok(index + 1);
+        }
+        if sites.len() == MAX_SITE {
+            let detail =
+                format!("the checked simulator follows at most {MAX_SITE} lines of a kernel");
+            return Err(Box::new(Fault::new(FaultKind::Invalid, detail)));
+        }
+        sites.push(site);
+        Ok(sites.len())
+    }
+
+    #[cold]
+    fn pages(&self, place: &Place<'_>) -> Pages {
+        let fresh = || {
+            (0..place.storage.len.div_ceil(PAGE_BYTES))
+                .map(|_| Mutex::default())
+                .collect()
+        };
+        lock(&self.allocations)
+            .entry(place.number)
+            .or_insert_with(fresh)
+            .clone()
+    }
+}
+
+/// One core's part of the checks.
+pub(crate) struct Checker {
+    launch: Arc<LaunchShadow>,
+    core: usize,
+    cluster: u64,
+    oldest_running: u64,
+    pub order: Order,
+    sites: [Option<(Site, usize)>; CACHED_SITES],
+    allocations: Vec<(usize, Pages)>,
+    /// Pages to shrink once their clusters have ended, as indices of `allocations` and of a page.
+    layered: VecDeque<(usize, usize)>,
+    /// The first uninitialized read, with its cluster and the accesses left to find its cause in.
+    uninitialized: Option<(u64, Fault, u32)>,
+}
+
+impl Checker {
+    pub fn new(launch: Arc<LaunchShadow>, core: usize) -> Self {
+        Self {
+            order: Order::new(launch.geometry.ids()),
+            launch,
+            core,
+            cluster: 0,
+            oldest_running: 0,
+            sites: [None; CACHED_SITES],
+            allocations: Vec::new(),
+            layered: VecDeque::new(),
+            uninitialized: None,
+        }
+    }
+
+    pub fn begin(&mut self, cluster: u64) {
+        self.cluster = cluster;
+        self.order.reset();
+        self.launch.running[self.core].store(cluster, SeqCst);
+        let running = self.launch.running.iter().map(|core| core.load(SeqCst));
+        self.oldest_running = running.fold(cluster, u64::min);
+        for _ in 0..self.layered.len() {
+            let (allocation, index) = self.layered[0];
+            let mut page = lock(&self.allocations[allocation].1[index]);
+            if page.last_cluster() >= self.oldest_running {
+                self.layered.rotate_left(1);
+                break;
+            }
+            page.shrink(self.oldest_running);
+            self.layered.pop_front();
+        }
+    }
+
+    /// The fault that was held back in case a race explained it, with its cluster.
+    pub fn finish(self) -> Option<(u64, Fault)> {
+        self.launch.running[self.core].store(u64::MAX, SeqCst);
+        self.uninitialized
+            .map(|(cluster, fault, _)| (cluster, fault))
+    }
+
+    #[inline(never)]
+    pub fn shared(&mut self, shadow: &mut SharedShadow, event: &Event) -> Outcome {
+        let record = self.record(event)?;
+        let view = self.viewpoint(record, event);
+        let raced = event.each_page(|page, bytes| shadow.pages[page].visit(bytes, &view));
+        raced.map_err(|earlier| self.race("shared", event, earlier))?;
+        self.track_written("shared", &shadow.written, event)
+    }
+
+    #[inline(never)]
+    pub fn global(&mut self, place: &Place<'_>, event: &Event) -> Outcome {
+        let known = self
+            .allocations
+            .iter()
+            .position(|(number, _)| *number == place.number);
+        let allocation = known.unwrap_or_else(|| {
+            self.allocations
+                .push((place.number, self.launch.pages(place)));
+            self.allocations.len() - 1
+        });
+        let record = self.record(event)?;
+        let mut layered = std::mem::take(&mut self.layered);
+        let view = self.viewpoint(record, event);
+        let raced = event.each_page(|index, bytes| {
+            let mut page = lock(&self.allocations[allocation].1[index]);
+            let was_layered = page.is_layered();
+            page.visit(bytes, &view)?;
+            if page.is_layered() && !was_layered {
+                layered.push_back((allocation, index));
+            }
+            Ok(())
+        });
+        self.layered = layered;
+        raced.map_err(|earlier| self.race("global", event, earlier))?;
+        let written = place.storage.written.as_ref();
+        written.map_or(Ok(()), |written| {
+            self.track_written("global", written, event)
+        })
+    }
+
+    #[inline]
+    fn record(&mut self, event: &Event) -> Outcome<Record> {
+        let cached = &mut self.sites[std::ptr::from_ref(event.site).addr() / 8 % CACHED_SITES];
+        let site = match *cached {
+            Some((site, number)) if std::ptr::eq(site, event.site) => number,
+            _ => {
+                cached
+                    .insert((event.site, self.launch.number_site(event.site)?))
+                    .1
+            }
+        };
+        let (packing, now) = (self.launch.packing, self.order.now);
+        if now >= packing.max_time {
+            let detail = "a block passes too many barriers for the checked simulator";
+            return Err(Box::new(Fault::new(FaultKind::Invalid, detail)));
+        }
+        Ok(packing.pack(self.cluster, event.thread, now, site, event.access))
+    }
+
+    #[inline]
+    fn viewpoint(&self, record: Record, event: &Event) -> Viewpoint<'_> {
+        Viewpoint {
+            record,
+            cluster: self.cluster,
+            thread: event.thread,
+            order: &self.order,
+            packing: self.launch.packing,
+            oldest_running: self.oldest_running,
+        }
+    }
+
+    #[inline]
+    fn track_written(&mut self, space: &str, written: &Written, event: &Event) -> Outcome {
+        if let Some((_, fault, accesses_left)) = &mut self.uninitialized {
+            *accesses_left -= 1;
+            if *accesses_left == 0 {
+                return Err(Box::new(fault.clone()));
+            }
+        } else if event.access == Access::Write {
+            written.mark(event.bytes.clone());
+        } else if !written.covers(event.bytes.clone()) {
+            // Reading too early looks the same until the writer comes, so the verdict waits.
+            let detail = format!("{}, which nothing wrote", self.describe(space, event));
+            let fault = Fault::new(FaultKind::UninitializedRead, detail);
+            self.uninitialized = Some((self.cluster, fault, SEARCH_FOR_CAUSE));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn describe(&self, space: &str, event: &Event) -> String {
+        let thread = self
+            .launch
+            .geometry
+            .name_at(self.cluster, event.thread, event.site);
+        let Range { start, end } = event.bytes;
+        format!(
+            "{thread} {} {} bytes of {space} memory at offset {start}",
+            event.access,
+            end - start
+        )
+    }
+
+    #[cold]
+    fn race(&self, space: &str, event: &Event, earlier: Record) -> Box<Fault> {
+        let LaunchShadow {
+            geometry,
+            packing,
+            sites,
+            ..
+        } = &*self.launch;
+        let site = lock(sites)[earlier.site() - 1];
+        let other = geometry.name_at(packing.cluster(earlier), packing.thread(earlier), site);
+        let (this, access) = (self.describe(space, event), earlier.access());
+        let detail = format!("{this}, and {other} {access} there, with no barrier between them");
+        Box::new(Fault::new(FaultKind::Race, detail))
+    }
+}

@@ -1,0 +1,198 @@
+//! Spreads a grid's clusters over the cores.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::thread;
+
+use crate::check::{Checker, LaunchShadow};
+use crate::cluster::{Cluster, with};
+use crate::fiber::Scheduler;
+use crate::geometry::Geometry;
+use crate::{Fault, FaultKind};
+
+/// Every core that runs a synchronizing kernel holds up to a cluster's worth of stacks.
+const MAX_CORES: usize = 16;
+
+/// The cores that launches may borrow besides their caller's, shared by the whole process.
+static FREE_CORES: LazyLock<AtomicUsize> = LazyLock::new(|| {
+    AtomicUsize::new(
+        thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_CORES)
+            - 1,
+    )
+});
+
+/// How closely the simulator watches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Bounds, alignment, panics and waits that cannot end.
+    Plain,
+    /// Also races, and reads of memory that nothing wrote.
+    Checked,
+}
+
+/// The shape of one launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    /// The kernel's name, for faults.
+    pub kernel: &'a str,
+    /// The sides of the grid, in blocks.
+    pub grid: [u32; 3],
+    /// The sides of a block, in threads.
+    pub block: [u32; 3],
+    /// The blocks along x that run together; 1 without clusters.
+    pub cluster: u32,
+    /// The dynamic shared memory of each block.
+    pub shared_bytes: u32,
+    /// What to check.
+    pub mode: Mode,
+}
+
+impl Launch<'_> {
+    fn validate(&self) -> Result<(), Fault> {
+        let product = |sides: [u32; 3]| sides.map(u128::from).iter().product::<u128>();
+        let problem = if !(1..=1024).contains(&product(self.block)) {
+            format!(
+                "a block of {:?} threads; the limit is 1 to 1024 in all",
+                self.block
+            )
+        } else if product(self.grid) > i64::MAX as u128 {
+            format!("a grid of {:?} blocks is too large", self.grid)
+        } else if !(1..=8).contains(&self.cluster) || !self.grid[0].is_multiple_of(self.cluster) {
+            format!(
+                "{} blocks do not make clusters of {}",
+                self.grid[0], self.cluster
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Fault::new(FaultKind::Invalid, problem))
+    }
+
+    /// Up to this many threads stay on the caller's core. Starting another would cost more than it
+    /// gains, and a small checked launch then reports the same pair of accesses every time.
+    fn serial_threads(&self) -> u64 {
+        match self.mode {
+            Mode::Plain => 1024,
+            Mode::Checked => 16384,
+        }
+    }
+}
+
+/// Cores taken from [`FREE_CORES`], given back on drop.
+struct Helpers(usize);
+
+impl Helpers {
+    fn borrow(wanted: u64) -> Self {
+        let share = |free: usize| (free as u64).min(wanted) as usize;
+        let before = FREE_CORES.fetch_update(Relaxed, Relaxed, |free| Some(free - share(free)));
+        Self(before.map_or(0, share))
+    }
+}
+
+impl Drop for Helpers {
+    fn drop(&mut self) {
+        FREE_CORES.fetch_add(self.0, Relaxed);
+    }
+}
+
+/// What the cores of one launch share.
+struct Work<'a> {
+    geometry: Geometry,
+    shared_bytes: u32,
+    thread: &'a dyn Fn(),
+    shadow: Option<Arc<LaunchShadow>>,
+    next_cluster: AtomicU64,
+}
+
+// SAFETY: `launch` demands a `thread` that may be called from several cores at once.
+unsafe impl Sync for Work<'_> {}
+
+impl Work<'_> {
+    /// Runs clusters until none is left, and gives the faults with their clusters' numbers.
+    fn run(&self, core: usize) -> Vec<(u64, Fault)> {
+        let checker = self.shadow.clone().map(|shadow| Checker::new(shadow, core));
+        let mut cluster = Cluster::new(self.geometry, self.shared_bytes, checker);
+        let clusters = self.geometry.clusters();
+        let stopped = cluster.enter(|| {
+            let mut scheduler = Scheduler::new(self.thread, self.geometry.ids());
+            loop {
+                let index = self.next_cluster.fetch_add(1, Relaxed);
+                if index >= clusters {
+                    return None;
+                }
+                with(|cluster| cluster.begin(index));
+                if let Err(fault) = scheduler.run_cluster() {
+                    self.next_cluster.store(clusters, Relaxed);
+                    return Some((index, *fault));
+                }
+            }
+        });
+        cluster
+            .checker
+            .and_then(Checker::finish)
+            .into_iter()
+            .chain(stopped)
+            .collect()
+    }
+}
+
+/// Calls `thread` once for every thread of the grid, and returns when all have ended.
+///
+/// # Errors
+/// The kernel's first mistake. Some blocks may have run by then.
+///
+/// # Safety
+/// `thread` may be called from several cores at once, and may be abandoned inside a hook without
+/// its destructors running. The allocations that it uses outlive the launch.
+pub unsafe fn launch(launch: &Launch<'_>, thread: &dyn Fn()) -> Result<(), Fault> {
+    let named = |fault: Fault| fault.in_kernel(launch.kernel);
+    launch.validate().map_err(named)?;
+    let geometry = Geometry::of(launch);
+    let clusters = geometry.clusters();
+    let is_small = clusters.saturating_mul(geometry.ids() as u64) <= launch.serial_threads();
+    let helpers = Helpers::borrow(if is_small { 0 } else { clusters - 1 });
+    let shadow = match launch.mode {
+        Mode::Plain => None,
+        Mode::Checked => Some(Arc::new(
+            LaunchShadow::new(geometry, helpers.0 + 1).map_err(named)?,
+        )),
+    };
+    let work = &Work {
+        geometry,
+        shared_bytes: launch.shared_bytes,
+        thread,
+        shadow,
+        next_cluster: AtomicU64::new(0),
+    };
+    let faults = thread::scope(|scope| {
+        // A helper that cannot be started leaves its share to the others.
+        let spawn = |core| {
+            thread::Builder::new()
+                .spawn_scoped(scope, move || work.run(core))
+                .ok()
+        };
+        let handles: Vec<_> = (1..=helpers.0).filter_map(spawn).collect();
+        let mut faults = work.run(0);
+        for handle in handles {
+            faults.extend(
+                handle
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            );
+        }
+        faults
+    });
+    // Causes before effects: a race can leave a value unwritten, and garbage can cause the rest.
+    let precedence = |fault: &Fault| match fault.kind() {
+        FaultKind::Race => 0,
+        FaultKind::DivergentBarrier => 1,
+        FaultKind::UninitializedRead => 2,
+        _ => 3,
+    };
+    let first = faults
+        .into_iter()
+        .min_by_key(|(cluster, fault)| (precedence(fault), *cluster));
+    first.map_or(Ok(()), |(_, fault)| Err(named(fault)))
+}

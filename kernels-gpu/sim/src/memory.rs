@@ -1,0 +1,289 @@
+//! Global memory: allocations, and the host's access to them.
+//!
+//! A device address holds its allocation's number in the high bits, so an access that strays is
+//! caught however far it goes, and never lands in a neighbour.
+
+use std::alloc::{self, Layout};
+use std::collections::VecDeque;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use crate::access::{Access, GARBAGE};
+use crate::check::Written;
+use crate::{Fault, FaultKind, Mode};
+
+const OFFSET_BITS: u32 = 42;
+/// An allocation starts in the middle of its range, which leaves room for negative offsets.
+const ORIGIN: u64 = 1 << (OFFSET_BITS - 1);
+const SLOT_COUNT: usize = 1 << 20;
+/// A freed number rests for this many frees, so that a stale address keeps failing.
+const QUARANTINE: usize = 4096;
+const ALIGN: usize = 256;
+
+static SLOTS: [AtomicPtr<Storage>; SLOT_COUNT] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; SLOT_COUNT];
+static NUMBERS: Mutex<Numbers> = Mutex::new(Numbers {
+    next: 1,
+    freed: VecDeque::new(),
+});
+
+struct Numbers {
+    next: usize,
+    freed: VecDeque<usize>,
+}
+
+impl Numbers {
+    fn take(&mut self) -> Option<usize> {
+        if self.freed.len() > QUARANTINE || self.next == SLOT_COUNT {
+            return self.freed.pop_front();
+        }
+        self.next += 1;
+        Some(self.next - 1)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Storage {
+    data: NonNull<u8>,
+    layout: Layout,
+    pub len: usize,
+    pub written: Option<Written>,
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // SAFETY: `data` was allocated with `layout`.
+        unsafe { alloc::dealloc(self.data.as_ptr(), self.layout) }
+    }
+}
+
+/// A piece of the simulator's global memory, freed on drop.
+#[derive(Debug)]
+pub struct Allocation {
+    number: usize,
+    storage: NonNull<Storage>,
+}
+
+// SAFETY: it owns its storage, whose bytes are reached only through unsafe functions.
+unsafe impl Send for Allocation {}
+// SAFETY: as above.
+unsafe impl Sync for Allocation {}
+
+impl Allocation {
+    /// Takes `bytes` of garbage, or gives `None` if they cannot be had.
+    pub fn new(bytes: usize, mode: Mode) -> Option<Self> {
+        if bytes as u64 >= ORIGIN {
+            return None;
+        }
+        let layout = Layout::from_size_align(bytes.max(1), ALIGN).ok()?;
+        // SAFETY: the size is not zero.
+        let data = NonNull::new(unsafe { alloc::alloc(layout) })?;
+        // SAFETY: just allocated.
+        unsafe { data.write_bytes(GARBAGE, bytes) };
+        let written = (mode == Mode::Checked).then(|| Written::none(bytes));
+        let storage = Box::new(Storage {
+            data,
+            layout,
+            len: bytes,
+            written,
+        });
+        let number = NUMBERS
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()?;
+        let storage = NonNull::from(Box::leak(storage));
+        SLOTS[number].store(storage.as_ptr(), Ordering::Release);
+        Some(Self { number, storage })
+    }
+
+    fn storage(&self) -> &Storage {
+        // SAFETY: it lives until `self` is dropped.
+        unsafe { self.storage.as_ref() }
+    }
+
+    /// The device address of the first byte, aligned to 256. It is not a host pointer.
+    pub fn address(&self) -> u64 {
+        (self.number as u64) << OFFSET_BITS | ORIGIN
+    }
+
+    /// The size in bytes.
+    pub fn len(&self) -> usize {
+        self.storage().len
+    }
+
+    /// Whether it has no bytes.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The bytes as host memory, aligned to 256. From here on all of them count as written.
+    pub fn host_ptr(&self) -> *mut u8 {
+        let storage = self.storage();
+        Place {
+            storage,
+            number: self.number,
+            offset: 0,
+        }
+        .mark_written(storage.len);
+        storage.data.as_ptr()
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        SLOTS[self.number].store(ptr::null_mut(), Ordering::Release);
+        // SAFETY: it came from a box, and no address leads to it any more.
+        drop(unsafe { Box::from_raw(self.storage.as_ptr()) });
+        NUMBERS
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .freed
+            .push_back(self.number);
+    }
+}
+
+/// Where an address that passed the bounds check leads.
+pub(crate) struct Place<'a> {
+    pub storage: &'a Storage,
+    pub number: usize,
+    pub offset: usize,
+}
+
+impl Place<'_> {
+    /// Finds `len` bytes at `address`. The fault's text lacks its subject.
+    ///
+    /// # Safety
+    /// No other thread frees the allocation while the place is in use.
+    #[inline]
+    pub unsafe fn find(address: u64, len: usize, access: Access) -> Result<Self, Box<Fault>> {
+        let number = (address >> OFFSET_BITS) as usize;
+        let offset = (address % (1 << OFFSET_BITS)).wrapping_sub(ORIGIN) as usize;
+        let slot = SLOTS
+            .get(number)
+            .map_or(ptr::null_mut(), |slot| slot.load(Ordering::Acquire));
+        // SAFETY: a slot is null or points to live storage, which the caller keeps alive.
+        match unsafe { slot.as_ref() } {
+            Some(storage) if offset <= storage.len && len <= storage.len - offset => Ok(Self {
+                storage,
+                number,
+                offset,
+            }),
+            storage => Err(stray(address, offset as isize, len, access, storage)),
+        }
+    }
+
+    #[inline]
+    pub fn pointer(&self) -> *mut u8 {
+        self.storage.data.as_ptr().wrapping_add(self.offset)
+    }
+
+    fn mark_written(&self, len: usize) {
+        if let Some(written) = &self.storage.written {
+            written.mark(self.offset..self.offset + len);
+        }
+    }
+}
+
+#[cold]
+fn stray(
+    address: u64,
+    offset: isize,
+    len: usize,
+    access: Access,
+    storage: Option<&Storage>,
+) -> Box<Fault> {
+    let place = match storage {
+        Some(storage) => format!("offset {offset} of a {}-byte allocation", storage.len),
+        None => format!("{address:#x}, which is not allocated"),
+    };
+    let detail = format!("{access} {len} bytes of global memory at {place}");
+    Box::new(Fault::new(FaultKind::OutOfBounds, detail))
+}
+
+/// # Safety
+/// As for [`Place::find`].
+unsafe fn find<'a>(address: u64, len: usize, access: Access) -> Result<Place<'a>, Fault> {
+    // SAFETY: the caller's promise.
+    unsafe { Place::find(address, len, access) }.map_err(|fault| fault.by("the host"))
+}
+
+/// Copies the bytes at `address` into `out`.
+///
+/// # Safety
+/// Nothing writes or frees them meanwhile.
+pub unsafe fn read(address: u64, out: &mut [u8]) -> Result<(), Fault> {
+    if !out.is_empty() {
+        // SAFETY: the place is in bounds, and the caller excludes other users.
+        unsafe {
+            let place = find(address, out.len(), Access::Read)?;
+            ptr::copy(place.pointer(), out.as_mut_ptr(), out.len());
+        }
+    }
+    Ok(())
+}
+
+/// Copies `data` to `address`.
+///
+/// # Safety
+/// Nothing uses or frees those bytes meanwhile.
+pub unsafe fn write(address: u64, data: &[u8]) -> Result<(), Fault> {
+    if !data.is_empty() {
+        // SAFETY: the place is in bounds, and the caller excludes other users.
+        unsafe {
+            let place = find(address, data.len(), Access::Write)?;
+            ptr::copy(data.as_ptr(), place.pointer(), data.len());
+            place.mark_written(data.len());
+        }
+    }
+    Ok(())
+}
+
+/// Sets `bytes` bytes at `address` to `value`.
+///
+/// # Safety
+/// Nothing uses or frees those bytes meanwhile.
+pub unsafe fn fill(address: u64, bytes: usize, value: u8) -> Result<(), Fault> {
+    if bytes > 0 {
+        // SAFETY: the place is in bounds, and the caller excludes other users.
+        unsafe {
+            let place = find(address, bytes, Access::Write)?;
+            place.pointer().write_bytes(value, bytes);
+            place.mark_written(bytes);
+        }
+    }
+    Ok(())
+}
+
+/// Copies `bytes` bytes between device addresses. What was unwritten stays so in the copy.
+///
+/// # Safety
+/// Nothing writes the source, uses the target or frees either meanwhile.
+pub unsafe fn copy(from: u64, to: u64, bytes: usize) -> Result<(), Fault> {
+    if bytes == 0 {
+        return Ok(());
+    }
+    // SAFETY: the caller keeps both alive.
+    let (from, to) = unsafe {
+        (
+            find(from, bytes, Access::Read)?,
+            find(to, bytes, Access::Write)?,
+        )
+    };
+    // SAFETY: both are in bounds, and the caller excludes other users.
+    unsafe { ptr::copy(from.pointer(), to.pointer(), bytes) };
+    match (&from.storage.written, &to.storage.written) {
+        (Some(source), Some(target)) if !source.covers(from.offset..from.offset + bytes) => {
+            for byte in 0..bytes {
+                let range = to.offset + byte..to.offset + byte + 1;
+                if source.covers(from.offset + byte..from.offset + byte + 1) {
+                    target.mark(range);
+                } else {
+                    target.clear(range);
+                }
+            }
+        }
+        _ => to.mark_written(bytes),
+    }
+    Ok(())
+}

@@ -1,0 +1,155 @@
+//! What a warp does together: shuffles, votes and its barrier.
+//!
+//! Each lane leaves its value and waits for the rest. As on a GPU, only [`sync_warp`] orders memory.
+
+use std::any::TypeId;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::panic::Location;
+
+use super::{WaitFor, same_site};
+use crate::FaultKind;
+use crate::cluster::{attempt, suspend, with};
+use crate::fault::Site;
+use crate::geometry::WARP;
+
+const MAX_VALUE_BYTES: usize = 64;
+
+pub(crate) struct Warp {
+    ids: Range<usize>,
+    arrived: usize,
+    /// The lane that came first to this round, where, and with what type.
+    opener: Option<(usize, Site, TypeId)>,
+    /// Rounds alternate between two buffers, as early lanes go on while late ones still read.
+    side: usize,
+    values: [[MaybeUninit<u8>; WARP * MAX_VALUE_BYTES]; 2],
+}
+
+impl Warp {
+    pub fn new(ids: Range<usize>) -> Self {
+        let values = [[MaybeUninit::uninit(); WARP * MAX_VALUE_BYTES]; 2];
+        Self {
+            ids,
+            arrived: 0,
+            opener: None,
+            side: 0,
+            values,
+        }
+    }
+}
+
+/// The type that stands for a warp barrier among the exchanges.
+#[derive(Clone, Copy)]
+struct MemoryOrder;
+
+/// Waits for the whole warp, then lets `read` see each lane's `value`.
+#[inline]
+fn exchange<T: Copy + 'static, R>(value: T, site: Site, read: impl FnOnce(Lanes<T>) -> R) -> R {
+    const {
+        assert!(
+            size_of::<T>() <= MAX_VALUE_BYTES,
+            "a lane exchanges at most 64 bytes"
+        )
+    };
+    let slot = with(|cluster| {
+        let warp = &mut cluster.warps[cluster.current / WARP];
+        let values = warp.values[warp.side].as_mut_ptr().cast::<T>();
+        // SAFETY: the buffer has room for 32 values of that size.
+        unsafe { values.add(cluster.current % WARP).write_unaligned(value) };
+        warp.side
+    });
+    meet(site, TypeId::of::<T>());
+    with(|cluster| {
+        let warp = &cluster.warps[cluster.current / WARP];
+        read(Lanes {
+            values: warp.values[slot].as_ptr().cast(),
+            count: warp.ids.len(),
+        })
+    })
+}
+
+/// The values of a finished round: `meet` saw to it that `count` lanes each left a `T`.
+struct Lanes<T> {
+    values: *const T,
+    count: usize,
+}
+
+impl<T: Copy> Lanes<T> {
+    #[inline]
+    fn get(&self, lane: usize) -> Option<T> {
+        // SAFETY: that lane wrote a `T` there.
+        (lane < self.count).then(|| unsafe { self.values.add(lane).read_unaligned() })
+    }
+
+    #[inline]
+    fn all(&self) -> Option<[T; WARP]> {
+        // SAFETY: every lane wrote a `T`.
+        (self.count == WARP).then(|| unsafe { self.values.cast::<[T; WARP]>().read_unaligned() })
+    }
+}
+
+#[inline(never)]
+fn meet(site: Site, kind: TypeId) {
+    let is_last = attempt(|cluster| {
+        let id = cluster.current;
+        cluster.will_wait(WaitFor::Warp, site);
+        let warp = &mut cluster.warps[id / WARP];
+        let (opener, opener_site, opener_kind) = *warp.opener.get_or_insert((id, site, kind));
+        if !same_site(site, opener_site) || kind != opener_kind {
+            return Err(cluster.diverged(WaitFor::Warp, site, opener));
+        }
+        warp.arrived += 1;
+        if warp.arrived < warp.ids.len() {
+            return Ok(false);
+        }
+        (warp.arrived, warp.opener, warp.side) = (0, None, warp.side ^ 1);
+        if let Some(checker) = &mut cluster.checker
+            && kind == TypeId::of::<MemoryOrder>()
+        {
+            checker.order.meet_warp(warp.ids.clone());
+        }
+        // To the front: a warp that runs on to the next barrier stays in the cache.
+        for lane in warp.ids.clone().rev().filter(|&lane| lane != id) {
+            cluster.ready.push_front(lane);
+        }
+        Ok(true)
+    });
+    if !is_last {
+        suspend();
+    }
+}
+
+/// Waits for the whole warp, and orders its memory accesses.
+#[track_caller]
+pub fn sync_warp() {
+    exchange(MemoryOrder, Location::caller(), |_| ());
+}
+
+/// The `value` of lane `source`, or `None` if a short warp has no such lane.
+#[inline]
+#[track_caller]
+pub fn warp_shuffle<T: Copy + 'static>(value: T, source: u32) -> Option<T> {
+    exchange(value, Location::caller(), |lanes| {
+        lanes.get(source as usize)
+    })
+}
+
+/// A bit for each lane whose `predicate` holds.
+#[track_caller]
+pub fn warp_ballot(predicate: bool) -> u32 {
+    exchange(predicate, Location::caller(), |lanes| {
+        (0..WARP)
+            .map(|lane| u32::from(lanes.get(lane) == Some(true)) << lane)
+            .sum()
+    })
+}
+
+/// Every lane's `value`, of at most 64 bytes. The warp must have all 32 lanes.
+#[inline]
+#[track_caller]
+pub fn warp_gather<T: Copy + 'static>(value: T) -> [T; WARP] {
+    let site = Location::caller();
+    exchange(value, site, |lanes| lanes.all()).unwrap_or_else(|| {
+        attempt(|cluster| Err(cluster.fault(FaultKind::Invalid, site, "needs a warp of 32 lanes")))
+    })
+}

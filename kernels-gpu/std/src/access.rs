@@ -1,0 +1,168 @@
+//! Moves plain data to and from an address space, in the widest pieces that alignment allows.
+
+use bytemuck::Pod;
+
+/// The width of the pieces in which a single `T` moves.
+pub(crate) const fn scalar_width<T>() -> usize {
+    if align_of::<T>() < 16 {
+        align_of::<T>()
+    } else {
+        16
+    }
+}
+
+/// The width of the pieces in which `N` of `T` move as a vector.
+pub(crate) const fn vector_width<T, const N: usize>() -> usize {
+    let bytes = N * size_of::<T>();
+    assert!(
+        bytes.is_power_of_two() || bytes.is_multiple_of(16),
+        "a vector access has 1, 2, 4, 8 or a multiple of 16 bytes"
+    );
+    if bytes < 16 { bytes } else { 16 }
+}
+
+/// Defines `load` and `store` for one address space.
+///
+/// A Rust pointer would give generic-address instructions, which are slower, so each is spelled out.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! space {
+    ($space:literal, $address:ty, $register:ident, $read:ident, $write:ident) => {
+        use core::arch::asm;
+        use core::mem::MaybeUninit;
+
+        /// Loads a `V`, made of `T`s, in pieces of `width` bytes.
+        #[inline(always)]
+        pub(crate) unsafe fn load<T, V: super::Pod>(address: $address, width: usize) -> V {
+            let mut value = MaybeUninit::<V>::uninit();
+            for piece in 0..size_of::<V>() / width.max(1) {
+                let from = address.wrapping_add((piece * width) as $address);
+                let to = value.as_mut_ptr().cast::<u8>().wrapping_add(piece * width);
+                macro_rules! ld {
+                    ($instruction:literal, $class:ident, $word:ty, $count:tt) => {{
+                        let mut words: [$word; $count] = [0; $count];
+                        operands!(
+                            ld,
+                            $space,
+                            $instruction,
+                            $register,
+                            from,
+                            $class,
+                            words,
+                            $count
+                        );
+                        to.cast::<u8>()
+                            .copy_from_nonoverlapping(words.as_ptr().cast(), width);
+                    }};
+                }
+                // SAFETY: the caller vouches for the address; `to` has room for the piece.
+                unsafe { pieces!(ld, width, align_of::<T>()) }
+            }
+            // SAFETY: every piece was written, and any bytes are a `V`.
+            unsafe { value.assume_init() }
+        }
+
+        /// Stores a `V`, made of `T`s, in pieces of `width` bytes.
+        #[inline(always)]
+        pub(crate) unsafe fn store<T, V: super::Pod>(address: $address, value: V, width: usize) {
+            for piece in 0..size_of::<V>() / width.max(1) {
+                let to = address.wrapping_add((piece * width) as $address);
+                let from = (&raw const value).cast::<u8>().wrapping_add(piece * width);
+                macro_rules! st {
+                    ($instruction:literal, $class:ident, $word:ty, $count:tt) => {{
+                        let mut words: [$word; $count] = [0; $count];
+                        from.copy_to_nonoverlapping(words.as_mut_ptr().cast(), width);
+                        operands!(
+                            st,
+                            $space,
+                            $instruction,
+                            $register,
+                            to,
+                            $class,
+                            words,
+                            $count
+                        );
+                    }};
+                }
+                // SAFETY: the caller vouches for the address; `from` holds the piece.
+                unsafe { pieces!(st, width, align_of::<T>()) }
+            }
+        }
+    };
+}
+
+/// Picks the instruction for a piece. Doubles keep 64-bit registers, so nothing is repacked.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! pieces {
+    ($access:ident, $width:expr, $align:expr) => {
+        match ($width, $align) {
+            (1, _) => $access!("u8", reg16, u16, 1),
+            (2, _) => $access!("b16", reg16, u16, 1),
+            (4, _) => $access!("b32", reg32, u32, 1),
+            (8, 8) => $access!("b64", reg64, u64, 1),
+            (8, _) => $access!("v2.b32", reg32, u32, 2),
+            (_, 8) => $access!("v2.b64", reg64, u64, 2),
+            _ => $access!("v4.b32", reg32, u32, 4),
+        }
+    };
+}
+
+/// One load or store of 1, 2 or 4 registers.
+#[cfg(target_arch = "nvptx64")]
+#[rustfmt::skip]
+macro_rules! operands {
+    ($op:ident, $space:literal, $kind:literal, $reg:ident, $at:ident, $class:ident, $w:ident, 1) => {
+        operands!($op, $space, $kind, $reg, $at, $class, "{}", $w[0])
+    };
+    ($op:ident, $space:literal, $kind:literal, $reg:ident, $at:ident, $class:ident, $w:ident, 2) => {
+        operands!($op, $space, $kind, $reg, $at, $class, "{{{}, {}}}", $w[0], $w[1])
+    };
+    ($op:ident, $space:literal, $kind:literal, $reg:ident, $at:ident, $class:ident, $w:ident, 4) => {
+        operands!($op, $space, $kind, $reg, $at, $class, "{{{}, {}, {}, {}}}", $w[0], $w[1], $w[2], $w[3])
+    };
+    (ld, $space:literal, $kind:literal, $reg:ident, $at:ident, $class:ident, $list:literal, $($word:expr),+) => {
+        asm!(
+            concat!("ld.", $space, ".", $kind, " ", $list, ", [{}];"),
+            $(out($class) $word,)+ in($reg) $at, options(nostack, readonly),
+        )
+    };
+    (st, $space:literal, $kind:literal, $reg:ident, $at:ident, $class:ident, $list:literal, $($word:expr),+) => {
+        asm!(
+            concat!("st.", $space, ".", $kind, " [{}], ", $list, ";"),
+            in($reg) $at, $(in($class) $word,)+ options(nostack),
+        )
+    };
+}
+
+/// Defines `load` and `store` for one address space.
+#[cfg(not(target_arch = "nvptx64"))]
+macro_rules! space {
+    ($space:literal, $address:ty, $register:ident, $read:ident, $write:ident) => {
+        #[inline]
+        #[track_caller]
+        #[allow(unused_unsafe, clippy::extra_unused_type_parameters)]
+        pub(crate) unsafe fn load<T, V: super::Pod>(address: $address, width: usize) -> V {
+            let mut value = V::zeroed();
+            // SAFETY: the caller vouches for the address.
+            unsafe {
+                warpkit_sim::hooks::$read(address, bytemuck::bytes_of_mut(&mut value), width)
+            };
+            value
+        }
+
+        #[inline]
+        #[track_caller]
+        #[allow(unused_unsafe, clippy::extra_unused_type_parameters)]
+        pub(crate) unsafe fn store<T, V: super::Pod>(address: $address, value: V, width: usize) {
+            // SAFETY: the caller vouches for the address.
+            unsafe { warpkit_sim::hooks::$write(address, bytemuck::bytes_of(&value), width) };
+        }
+    };
+}
+
+pub(crate) mod global {
+    space!("global", u64, reg64, read_global, write_global);
+}
+
+pub(crate) mod shared {
+    space!("shared", u32, reg32, read_shared, write_shared);
+}
