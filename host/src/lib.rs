@@ -1,1 +1,53 @@
 //! GPU kernels written in Rust, with a safe API over ndarray.
+//!
+//! ```
+//! use warpkit::Device;
+//! use warpkit::ndarray::{Array2, array};
+//!
+//! let device = Device::auto()?;
+//! let a = device.upload(&array![[1.0f32, 2.0], [3.0, 4.0]])?;
+//! let c: Array2<f32> = a.matmul(&a)?.add(&a)?.download()?;
+//! assert_eq!(c, array![[8.0, 12.0], [18.0, 26.0]]);
+//! # warpkit::Result::Ok(())
+//! ```
+//!
+//! - A [`Device`] is an NVIDIA GPU, or a simulator that runs the same kernels on the CPU.
+//! - A [`DeviceArray`] owns memory on one. It and its views dereference to [`DeviceRef`], **where
+//!   every operation is documented**.
+//! - `op` allocates its result, `op_with` takes options, `op_into` writes to an array or view, and
+//!   `op_in_place` overwrites its input.
+//! - Operations are put on a [`Stream`] and return at once. Downloads wait for what they need.
+//! - Every failure is an [`Error`] that names the operation and the cause.
+//!
+//! # Features
+//!
+//! `cuda`, off by default, adds GPUs. The binary needs only a driver, and still runs without one.
+//! To build with no CUDA toolkit, set `CUDA_LIBRARY_PATH` to a folder that has an empty `lib64/`.
+
+mod array;
+mod backend;
+mod device;
+mod element;
+mod error;
+mod ops;
+mod plan;
+mod stream;
+mod transfer;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use array::{DeviceArray, DeviceRef, DeviceView, DeviceViewMut, ManagedArray};
+pub use device::{Device, DeviceInfo, MemoryUsage};
+pub use element::{Element, Float, Real};
+pub use error::{Error, ErrorKind, Result};
+pub use half::{bf16, f16};
+pub use ndarray;
+pub use ops::*;
+pub use stream::{Event, Stream};
+pub use warpkit_kernels::DType;
+
+/// Locks without minding poison: no lock here guards state that a panic leaves half changed, and
+/// `Drop` must not panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

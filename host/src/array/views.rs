@@ -1,0 +1,221 @@
+//! Views: the same memory under another layout or stream. None of these touches the device.
+
+use ndarray::{Axis, SliceInfoElem};
+
+use super::layout::Layout;
+use super::{DeviceRef, DeviceView, DeviceViewMut, RawView};
+use crate::error::during;
+use crate::{Element, Result, Stream};
+
+impl RawView {
+    fn derive(
+        &self,
+        op: &'static str,
+        change: impl FnOnce(&Layout) -> Result<Layout>,
+    ) -> Result<Self> {
+        during(op, || change(self.layout())).map(|layout| self.with_layout(layout))
+    }
+
+    fn split(&self, op: &'static str, axis: Axis, index: usize) -> Result<[Self; 2]> {
+        let (before, rest) = during(op, || self.layout().split(axis.index(), index))?;
+        Ok([self.with_layout(before), self.with_layout(rest)])
+    }
+}
+
+/// A view of a view borrows the array, not the view, so that calls can be chained and stored.
+macro_rules! read_only_views {
+    ($lifetime:lifetime) => {
+        /// The part that ndarray's [`s!`](ndarray::s) macro selects, with the same rules.
+        ///
+        /// ```
+        /// # use warpkit::{Device, ndarray::{array, s}};
+        /// let x = Device::auto()?.upload(&array![[1, 2, 3], [4, 5, 6]])?;
+        /// assert_eq!(x.slice(s![1, ..;-1])?.to_vec()?, [6, 5, 4]);
+        /// # warpkit::Result::Ok(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// [`Shape`](crate::ErrorKind::Shape) for an index out of range or a wrong number of axes.
+        pub fn slice(
+            &self,
+            slices: impl AsRef<[SliceInfoElem]>,
+        ) -> Result<DeviceView<$lifetime, T>> {
+            let raw = self
+                .raw()
+                .derive("slice", |layout| layout.sliced(slices.as_ref()));
+            raw.map(DeviceView::from_raw)
+        }
+
+        /// The transpose: the axes in reverse order.
+        ///
+        /// ```
+        /// let x = warpkit::Device::auto()?.zeros::<f32>(&[2, 3])?;
+        /// assert_eq!(x.t().shape(), [3, 2]);
+        /// # warpkit::Result::Ok(())
+        /// ```
+        pub fn t(&self) -> DeviceView<$lifetime, T> {
+            DeviceView::from_raw(self.raw().with_layout(self.raw().layout().transposed()))
+        }
+
+        /// A view whose axis `i` is this array's axis `order[i]`.
+        ///
+        /// ```
+        /// let planes = warpkit::Device::auto()?.zeros::<u8>(&[3, 48, 64])?;
+        /// assert_eq!(planes.permuted_axes(&[1, 2, 0])?.shape(), [48, 64, 3]);
+        /// # warpkit::Result::Ok(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// [`Shape`](crate::ErrorKind::Shape) unless `order` names each axis once.
+        pub fn permuted_axes(&self, order: &[usize]) -> Result<DeviceView<$lifetime, T>> {
+            let raw = self
+                .raw()
+                .derive("permuted_axes", |layout| layout.permuted(order));
+            raw.map(DeviceView::from_raw)
+        }
+
+        /// The same elements, in row-major order, under another shape.
+        ///
+        /// ```
+        /// let x = warpkit::Device::auto()?.upload_slice(&[1, 2, 3, 4, 5, 6])?;
+        /// assert_eq!(x.reshape(&[2, 3])?.t().to_vec()?, [1, 4, 2, 5, 3, 6]);
+        /// # warpkit::Result::Ok(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// [`Shape`](crate::ErrorKind::Shape) if the number of elements differs, or if only a
+        /// copy could have that shape.
+        pub fn reshape(&self, shape: &[usize]) -> Result<DeviceView<$lifetime, T>> {
+            let raw = self
+                .raw()
+                .derive("reshape", |layout| layout.reshaped(shape));
+            raw.map(DeviceView::from_raw)
+        }
+
+        /// The array repeated to fill `shape`, by NumPy's rules.
+        ///
+        /// ```
+        /// let row = warpkit::Device::auto()?.upload_slice(&[1, 2])?;
+        /// assert_eq!(row.broadcast(&[2, 2])?.to_vec()?, [1, 2, 1, 2]);
+        /// # warpkit::Result::Ok(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// [`Shape`](crate::ErrorKind::Shape) unless each axis, counted from the last, has the
+        /// new length or length 1.
+        pub fn broadcast(&self, shape: &[usize]) -> Result<DeviceView<$lifetime, T>> {
+            let raw = self
+                .raw()
+                .derive("broadcast", |layout| layout.broadcast(shape));
+            raw.map(DeviceView::from_raw)
+        }
+
+        /// The part before `index` along `axis`, and the rest.
+        ///
+        /// ```
+        /// # use warpkit::{Device, ndarray::Axis};
+        /// let x = Device::auto()?.upload_slice(&[1, 2, 3])?;
+        /// let (head, tail) = x.split_at(Axis(0), 1)?;
+        /// assert_eq!((head.to_vec()?, tail.to_vec()?), (vec![1], vec![2, 3]));
+        /// # warpkit::Result::Ok(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// [`Shape`](crate::ErrorKind::Shape) if there is no such axis or `index` is past its end.
+        pub fn split_at(
+            &self,
+            axis: Axis,
+            index: usize,
+        ) -> Result<(DeviceView<$lifetime, T>, DeviceView<$lifetime, T>)> {
+            Ok(self
+                .raw()
+                .split("split_at", axis, index)?
+                .map(DeviceView::from_raw)
+                .into())
+        }
+
+        /// A view whose operations run on `stream`, after any earlier work that they depend on.
+        ///
+        /// ```
+        /// let device = warpkit::Device::auto()?;
+        /// let (x, stream) = (device.upload_slice(&[1, 2])?, device.new_stream()?);
+        /// assert_eq!(x.on(&stream)?.to_vec()?, [1, 2]);
+        /// # warpkit::Result::Ok(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// [`DeviceMismatch`](crate::ErrorKind::DeviceMismatch) for another device's stream.
+        pub fn on(&self, stream: &Stream) -> Result<DeviceView<$lifetime, T>> {
+            during("on", || self.raw().on(stream)).map(DeviceView::from_raw)
+        }
+    };
+}
+
+impl<'a, T: Element> DeviceView<'a, T> {
+    read_only_views!('a);
+}
+
+impl<T: Element> DeviceRef<T> {
+    /// A view of the whole array.
+    pub fn view(&self) -> DeviceView<'_, T> {
+        DeviceView::from_raw(self.raw().clone())
+    }
+
+    read_only_views!('_);
+
+    /// A mutable view of the whole array.
+    pub fn view_mut(&mut self) -> DeviceViewMut<'_, T> {
+        DeviceViewMut::from_raw(self.raw().clone())
+    }
+
+    /// As [`slice`](Self::slice), for writing.
+    pub fn slice_mut(
+        &mut self,
+        slices: impl AsRef<[SliceInfoElem]>,
+    ) -> Result<DeviceViewMut<'_, T>> {
+        self.slice(slices).map(DeviceView::assume_exclusive)
+    }
+
+    /// As [`t`](Self::t), for writing.
+    pub fn t_mut(&mut self) -> DeviceViewMut<'_, T> {
+        self.t().assume_exclusive()
+    }
+
+    /// As [`permuted_axes`](Self::permuted_axes), for writing.
+    pub fn permuted_axes_mut(&mut self, order: &[usize]) -> Result<DeviceViewMut<'_, T>> {
+        self.permuted_axes(order).map(DeviceView::assume_exclusive)
+    }
+
+    /// As [`reshape`](Self::reshape), for writing.
+    pub fn reshape_mut(&mut self, shape: &[usize]) -> Result<DeviceViewMut<'_, T>> {
+        self.reshape(shape).map(DeviceView::assume_exclusive)
+    }
+
+    /// As [`split_at`](Self::split_at), for writing. The halves may go to different threads.
+    pub fn split_at_mut(
+        &mut self,
+        axis: Axis,
+        index: usize,
+    ) -> Result<(DeviceViewMut<'_, T>, DeviceViewMut<'_, T>)> {
+        let (before, rest) = self.split_at(axis, index)?;
+        Ok((before.assume_exclusive(), rest.assume_exclusive()))
+    }
+
+    /// As [`on`](Self::on), for writing.
+    pub fn on_mut(&mut self, stream: &Stream) -> Result<DeviceViewMut<'_, T>> {
+        self.on(stream).map(DeviceView::assume_exclusive)
+    }
+}
+
+impl<'a, T: Element> DeviceView<'a, T> {
+    /// For a view that was made from a mutable borrow and reaches no element twice.
+    fn assume_exclusive(self) -> DeviceViewMut<'a, T> {
+        DeviceViewMut::from_raw(self.raw)
+    }
+}

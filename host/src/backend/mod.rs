@@ -1,0 +1,164 @@
+//! What a device must be able to do, with one implementation for CUDA and one for the simulator.
+
+mod context;
+pub(crate) mod cpu;
+#[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
+pub(crate) mod cuda;
+mod ledger;
+pub(crate) mod limits;
+mod module;
+mod queue;
+
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+pub(crate) use context::{Context, Session};
+pub(crate) use limits::{Grid, LaunchShape};
+pub(crate) use module::{Entry, Function, LoadedModule};
+pub(crate) use queue::Queue;
+use warpkit_std::KernelInfo;
+use warpkit_std::tensor::{TensorMap, TensorMapSpec};
+
+use crate::{Error, ErrorKind, Result};
+
+macro_rules! handles {
+    ($($name:ident),*) => {$(
+        /// A backend's name for one of its objects. Whoever made it destroys it, once.
+        #[derive(Clone, Copy, Debug)]
+        pub(crate) struct $name(usize);
+
+        #[allow(dead_code, reason = "each backend uses its own part")]
+        impl $name {
+            pub const NULL: Self = Self(0);
+
+            fn from_ptr<T>(pointer: *mut T) -> Self {
+                Self(pointer.expose_provenance())
+            }
+
+            pub fn as_ptr<T>(self) -> *mut T {
+                std::ptr::with_exposed_provenance_mut(self.0)
+            }
+        }
+    )*};
+}
+
+handles!(StreamHandle, EventHandle, ModuleHandle, EntryHandle);
+
+/// Where an allocation lives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placement {
+    Device,
+    Managed,
+}
+
+/// Whether an event keeps a time stamp. One that does not is cheaper.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Timing {
+    On,
+    Off,
+}
+
+/// A device's primitive actions. They are reached only through a [`Session`], which has called
+/// [`bind`](Self::bind) on the same thread.
+///
+/// Every `unsafe` method requires that its handles and addresses are live, that its byte ranges
+/// are inside their allocations, and that nothing conflicting touches those bytes until the stream
+/// has done the work. Methods that release something cannot fail, since they run in `Drop`.
+pub(crate) trait Backend: Send + Sync {
+    /// Makes the device current on this thread, and says whether `unbind` must follow.
+    fn bind(&self) -> Result<bool> {
+        Ok(false)
+    }
+    fn unbind(&self) {}
+    /// Fails if the device has been lost.
+    fn health(&self) -> Result<()> {
+        Ok(())
+    }
+    fn synchronize(&self) -> Result<()>;
+
+    fn create_stream(&self) -> Result<StreamHandle>;
+    unsafe fn destroy_stream(&self, stream: StreamHandle);
+    fn synchronize_stream(&self, stream: StreamHandle) -> Result<()>;
+
+    fn record_event(&self, stream: StreamHandle, timing: Timing) -> Result<EventHandle>;
+    unsafe fn destroy_event(&self, event: EventHandle);
+    fn wait_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()>;
+    fn synchronize_event(&self, event: EventHandle) -> Result<()>;
+    fn event_is_complete(&self, event: EventHandle) -> Result<bool>;
+    fn seconds_between(&self, start: EventHandle, end: EventHandle) -> Result<f64>;
+
+    /// At least one byte, aligned to 256, usable from this point of `stream` on.
+    fn acquire(&self, stream: StreamHandle, bytes: usize, placement: Placement) -> Result<u64>;
+    /// Frees an allocation once `stream` reaches this point.
+    unsafe fn release(&self, stream: StreamHandle, address: u64, placement: Placement);
+    /// The host's pointer to the start of a managed allocation.
+    fn host_pointer(&self, address: u64) -> *mut u8;
+    /// The bytes that the pool holds, in use or not.
+    fn pooled_bytes(&self) -> Result<usize>;
+    /// The bytes that an allocation could have, if nothing else took them first.
+    fn available_bytes(&self) -> Result<usize>;
+    fn trim_pool(&self) -> Result<()>;
+    /// At least one byte of page-locked host memory, aligned to 256 and not initialized.
+    fn acquire_pinned(&self, bytes: usize) -> Result<NonNull<u8>>;
+    unsafe fn release_pinned(&self, memory: NonNull<u8>, bytes: usize);
+
+    unsafe fn upload(
+        &self,
+        stream: StreamHandle,
+        from: *const u8,
+        to: u64,
+        bytes: usize,
+    ) -> Result<()>;
+    unsafe fn download(
+        &self,
+        stream: StreamHandle,
+        from: u64,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()>;
+    unsafe fn copy(&self, stream: StreamHandle, from: u64, to: u64, bytes: usize) -> Result<()>;
+    unsafe fn zero(&self, stream: StreamHandle, address: u64, bytes: usize) -> Result<()>;
+    fn tensor_map(&self, spec: &TensorMapSpec) -> Result<TensorMap>;
+
+    /// Runs `thread` once for each thread of the launch. Only the simulator can.
+    unsafe fn simulate(&self, _name: &str, _shape: &LaunchShape, _thread: &dyn Fn()) -> Result<()> {
+        Err(Error::unnamed(
+            ErrorKind::Unsupported,
+            "a GPU runs only PTX",
+        ))
+    }
+    /// One of warpkit's own kernels; its module is loaded on first use.
+    fn built_in(&self, _kernel: &'static KernelInfo) -> Result<Arc<Entry>> {
+        Err(no_ptx())
+    }
+    fn load_module(&self, _ptx: &str) -> Result<ModuleHandle> {
+        Err(no_ptx())
+    }
+    unsafe fn unload_module(&self, _module: ModuleHandle) {}
+    fn find_entry(&self, _module: ModuleHandle, _name: &str) -> Result<Entry> {
+        Err(no_ptx())
+    }
+    /// `arguments` point to the values of the entry's parameters, which are copied at once.
+    unsafe fn launch(
+        &self,
+        _stream: StreamHandle,
+        _entry: &Entry,
+        _shape: &LaunchShape,
+        _arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        Err(no_ptx())
+    }
+}
+
+fn no_ptx() -> Error {
+    Error::unnamed(
+        ErrorKind::Unsupported,
+        "the simulator cannot run PTX; this needs a GPU",
+    )
+}
+
+fn out_of_memory(bytes: usize, reason: impl std::fmt::Display) -> Error {
+    let message = format!("cannot allocate {bytes} bytes: {reason}");
+    Error::unnamed(ErrorKind::OutOfMemory, message)
+}

@@ -1,0 +1,78 @@
+//! PTX that was loaded at run time, and its entries.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::{EntryHandle, ModuleHandle};
+use crate::error::during;
+use crate::{Device, Result};
+
+/// A kernel in a loaded module.
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct Entry {
+    pub(super) handle: EntryHandle,
+    pub(super) max_threads: u32,
+    pub(super) static_shared_bytes: u32,
+    /// Whether it has been allowed more than the default amount of shared memory.
+    pub(super) shared_limit_raised: AtomicBool,
+}
+
+/// PTX compiled for one device. It is unloaded when the last of its functions is dropped.
+#[derive(Clone)]
+pub(crate) struct LoadedModule(Arc<Owner>);
+
+struct Owner {
+    device: Device,
+    handle: ModuleHandle,
+}
+
+impl LoadedModule {
+    pub fn load(op: &'static str, device: &Device, ptx: &str) -> Result<Self> {
+        let handle = during(op, || device.context().enter()?.load_module(ptx))?;
+        Ok(Self(Arc::new(Owner {
+            device: device.clone(),
+            handle,
+        })))
+    }
+
+    pub fn function(&self, op: &'static str, name: &str) -> Result<Function> {
+        let Owner { device, handle } = &*self.0;
+        let entry = during(op, || device.context().enter()?.find_entry(*handle, name))?;
+        Ok(Function {
+            module: self.clone(),
+            entry: Arc::new(entry),
+        })
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let session = self.device.context().enter_to_release();
+        // If this fails, the device is lost and nothing is running.
+        let _ = session.synchronize();
+        // SAFETY: this is the handle's only owner, and none of its kernels is running.
+        unsafe { session.unload_module(self.handle) };
+    }
+}
+
+/// An entry that keeps its module loaded.
+#[derive(Clone)]
+pub(crate) struct Function {
+    module: LoadedModule,
+    pub(super) entry: Arc<Entry>,
+}
+
+impl Function {
+    pub fn device(&self) -> &Device {
+        &self.module.0.device
+    }
+
+    /// The most threads in a block, given the kernel's bounds and registers.
+    pub fn max_threads(&self) -> u32 {
+        self.entry.max_threads
+    }
+
+    pub fn static_shared_bytes(&self) -> u32 {
+        self.entry.static_shared_bytes
+    }
+}

@@ -1,0 +1,19 @@
+//! Stands in for the CUDA backend when the `cuda` feature is off.
+
+use super::Context;
+use crate::{Error, ErrorKind, Result};
+
+fn missing() -> Error {
+    Error::unnamed(
+        ErrorKind::NoDevice,
+        "warpkit was built without its `cuda` feature",
+    )
+}
+
+pub(crate) fn count() -> Result<usize> {
+    Err(missing())
+}
+
+pub(crate) fn open(_ordinal: usize) -> Result<Context> {
+    Err(missing())
+}

@@ -1,0 +1,138 @@
+//! What an operation can put on its stream.
+
+use std::ffi::c_void;
+
+use smallvec::SmallVec;
+use warpkit_std::Kernel;
+use warpkit_std::tensor::{TensorMap, TensorMapSpec};
+
+use super::{Function, Grid, LaunchShape, Placement, Session, StreamHandle};
+use crate::{DeviceInfo, Result, Stream};
+
+/// A stream during one `Stream::enqueue`, with the call's arrays already ordered.
+///
+/// Every `unsafe` method requires that the work touch only this queue's scratch, read only the
+/// views given to `enqueue`, and write only those given as writes.
+pub(crate) struct Queue<'a> {
+    session: Session<'a>,
+    stream: &'a Stream,
+    /// Addresses and sizes.
+    scratch: SmallVec<[(u64, usize); 8]>,
+}
+
+impl<'a> Queue<'a> {
+    pub fn new(session: Session<'a>, stream: &'a Stream) -> Self {
+        Self {
+            session,
+            stream,
+            scratch: SmallVec::new(),
+        }
+    }
+
+    pub fn info(&self) -> &'a DeviceInfo {
+        self.session.info()
+    }
+
+    pub fn session(&self) -> &Session<'a> {
+        &self.session
+    }
+
+    fn handle(&self) -> StreamHandle {
+        self.stream.handle()
+    }
+
+    /// Unwritten memory, aligned to 256 bytes, that lasts until this call's work is done.
+    pub fn scratch(&mut self, bytes: usize) -> Result<u64> {
+        let address = self
+            .session
+            .allocate(self.handle(), bytes, Placement::Device)?;
+        self.scratch.push((address, bytes));
+        Ok(address)
+    }
+
+    /// Launches one of warpkit's own kernels. An empty grid launches nothing.
+    pub unsafe fn launch<P: Copy>(
+        &mut self,
+        kernel: &'static Kernel<P>,
+        grid: Grid,
+        params: &P,
+    ) -> Result<()> {
+        if grid.is_empty() {
+            return Ok(());
+        }
+        let info = kernel.info();
+        let shape = grid.shape(info, self.info())?;
+        if self.info().is_simulator() {
+            // SAFETY: the caller vouches for the parameters, and the simulator is the one to call.
+            return unsafe { self.simulate(info.name(), &shape, &|| kernel.simulate(params)) };
+        }
+        let entry = self.session.built_in(info)?;
+        let mut arguments = [std::ptr::from_ref(params).cast_mut().cast()];
+        // SAFETY: the entry takes one `P`, and the caller vouches for its contents.
+        unsafe {
+            self.session
+                .launch(self.handle(), &entry, &shape, &mut arguments)
+        }
+    }
+
+    /// Launches loaded PTX. `arguments` point to one value for each of its parameters.
+    pub unsafe fn launch_function(
+        &mut self,
+        function: &Function,
+        shape: &LaunchShape,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        self.stream
+            .device()
+            .expect_same(function.device(), "kernel")?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.session
+                .launch(self.handle(), &function.entry, shape, arguments)
+        }
+    }
+
+    /// Runs `thread` as each thread of a launch on the simulator.
+    pub unsafe fn simulate(
+        &mut self,
+        name: &str,
+        shape: &LaunchShape,
+        thread: &dyn Fn(),
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.session.simulate(name, shape, thread) }
+    }
+
+    pub unsafe fn zero(&mut self, address: u64, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.session.zero(self.handle(), address, bytes) }
+    }
+
+    /// The driver's copy, between ranges that do not overlap.
+    pub unsafe fn copy(&mut self, from: u64, to: u64, bytes: usize) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.session.copy(self.handle(), from, to, bytes) }
+    }
+
+    pub fn tensor_map(&mut self, spec: &TensorMapSpec) -> Result<TensorMap> {
+        self.session.tensor_map(spec)
+    }
+}
+
+impl Drop for Queue<'_> {
+    fn drop(&mut self) {
+        for &(address, bytes) in self.scratch.iter().rev() {
+            // SAFETY: `scratch` made this block, and only this stream has used it.
+            unsafe {
+                self.session
+                    .free(self.handle(), address, bytes, Placement::Device)
+            };
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Asking about and limiting a device's memory.
+
+use crate::error::during;
+use crate::{Device, Result};
+
+/// How much of a device's memory warpkit holds, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryUsage {
+    in_use: usize,
+    reserved: usize,
+    peak: usize,
+}
+
+impl MemoryUsage {
+    /// What live arrays and running calls have asked for.
+    pub fn in_use(&self) -> usize {
+        self.in_use
+    }
+
+    /// What has been taken from the driver: the memory in use and what the pool keeps for reuse.
+    pub fn reserved(&self) -> usize {
+        self.reserved
+    }
+
+    /// The most in use at once since the device was opened or [`Device::reset_peak_memory`].
+    pub fn peak(&self) -> usize {
+        self.peak
+    }
+}
+
+impl Device {
+    /// How much memory this device holds.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let x = device.zeros::<f32>(&[1000])?;
+    /// assert_eq!(device.memory()?.in_use(), 4000);
+    /// drop(x);
+    /// assert_eq!((device.memory()?.in_use(), device.memory()?.peak()), (0, 4000));
+    /// # warpkit::Result::Ok(())
+    /// ```
+    pub fn memory(&self) -> Result<MemoryUsage> {
+        let pooled = during("memory", || self.context().enter()?.pooled_bytes())?;
+        let ledger = &self.context().ledger;
+        let in_use = ledger.in_use();
+        Ok(MemoryUsage {
+            in_use,
+            reserved: pooled.max(in_use),
+            peak: ledger.peak(),
+        })
+    }
+
+    /// Restarts [`MemoryUsage::peak`] from what is in use now.
+    pub fn reset_peak_memory(&self) {
+        self.context().ledger.reset_peak();
+    }
+
+    /// Waits for the device, then returns the pool's unused memory to the driver for other
+    /// libraries and processes to use.
+    pub fn trim_memory(&self) -> Result<()> {
+        during("trim_memory", || self.context().enter()?.trim_pool())
+    }
+
+    /// Makes this device, and its clones, refuse to have more than `bytes` in use.
+    ///
+    /// ```
+    /// # use warpkit::{Device, ErrorKind};
+    /// let device = Device::auto()?.with_memory_limit(1 << 20);
+    /// assert_eq!(device.zeros::<u8>(&[2 << 20]).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    /// # warpkit::Result::Ok(())
+    /// ```
+    #[must_use]
+    pub fn with_memory_limit(self, bytes: usize) -> Self {
+        self.context().ledger.set_limit(bytes);
+        self
+    }
+}

@@ -1,0 +1,97 @@
+//! Devices: a GPU or the simulator, with its memory pool and default stream.
+
+mod info;
+mod memory;
+mod open;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use info::DeviceInfo;
+pub(crate) use info::Identity;
+pub use memory::MemoryUsage;
+
+use crate::backend::Context;
+use crate::error::during;
+use crate::{Error, ErrorKind, Result, Stream};
+
+/// A GPU, or the simulator that runs the same kernels on the CPU.
+///
+/// Clones are the same device, and can be used from any thread. Each call that opens a device
+/// makes a new one with its own memory pool, even on the same GPU, and arrays of different devices
+/// cannot be mixed. Arrays, streams and events keep their device open.
+///
+/// ```
+/// let device = warpkit::Device::auto()?;
+/// println!("running on {device}");
+/// let x = device.upload_slice(&[1.0f32, 2.0])?;
+/// drop(device);
+/// assert_eq!(x.to_vec()?, [1.0, 2.0]);
+/// # warpkit::Result::Ok(())
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Device(Stream);
+
+impl Device {
+    pub(crate) fn from_default_stream(stream: &Stream) -> &Self {
+        // SAFETY: `Device` is a transparent wrapper of `Stream`.
+        unsafe { &*std::ptr::from_ref(stream).cast() }
+    }
+
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        self.0.context()
+    }
+
+    /// What this device is and what it can hold.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.context().info
+    }
+
+    /// The default stream, which the arrays made by this device use.
+    pub fn stream(&self) -> &Stream {
+        &self.0
+    }
+
+    /// A new stream, whose work may overlap that of the others.
+    pub fn new_stream(&self) -> Result<Stream> {
+        during("new_stream", || {
+            Stream::new(self.context().clone(), Some(self.clone()))
+        })
+    }
+
+    /// Blocks until the work on all of this device's streams has finished.
+    ///
+    /// # Errors
+    ///
+    /// [`DeviceLost`](ErrorKind::DeviceLost) if a kernel faulted.
+    pub fn synchronize(&self) -> Result<()> {
+        during("synchronize", || self.context().enter()?.synchronize())
+    }
+
+    /// Refuses a `thing` that belongs to `other`, unless that is this device.
+    #[inline]
+    pub(crate) fn expect_same(&self, other: &Self, thing: &str) -> Result<()> {
+        if self == other {
+            return Ok(());
+        }
+        let message = format!(
+            "the {thing} belongs to another device ({other}) than the work ({self}); \
+             devices opened separately share nothing, so clone one device or copy through the host"
+        );
+        Err(Error::unnamed(ErrorKind::DeviceMismatch, message))
+    }
+}
+
+/// Names the device and, if [`Device::auto`] fell back to the simulator, the reason.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.info().fmt(f)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

@@ -1,0 +1,111 @@
+//! Choosing and opening a device.
+
+use std::env;
+use std::sync::Arc;
+
+use crate::backend::{Context, StreamHandle, cpu, cuda};
+use crate::error::during;
+use crate::{Device, Error, ErrorKind, Result, Stream};
+
+const VARIABLE: &str = "WARPKIT_DEVICE";
+
+impl Device {
+    /// The device that `WARPKIT_DEVICE` names (`cuda`, `cuda:N`, `cpu` or `cpu:checked`); without
+    /// that variable, GPU 0, or else the simulator.
+    ///
+    /// It falls back to the simulator only when there is no driver, no GPU or no `cuda` feature,
+    /// and the device's `Display` then says which.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for another value of the variable, and the
+    /// errors of [`Device::cuda`] for a GPU that was named, or that is there but fails.
+    pub fn auto() -> Result<Self> {
+        during("Device::auto", || match env::var_os(VARIABLE) {
+            Some(name) if !name.is_empty() => Self::named(&name.to_string_lossy()),
+            _ => match Self::cuda(0) {
+                Err(error) if error.kind() == ErrorKind::NoDevice => {
+                    let fallback = Some(error.message().to_owned());
+                    Ok(Self::simulator(cpu::Settings {
+                        fallback,
+                        ..cpu::Settings::HOPPER
+                    }))
+                }
+                opened => opened,
+            },
+        })
+    }
+
+    fn named(name: &str) -> Result<Self> {
+        match (name, name.strip_prefix("cuda:").map(str::parse)) {
+            ("cpu", _) => Ok(Self::cpu()),
+            ("cpu:checked", _) => Ok(Self::cpu_checked()),
+            ("cuda", _) => Self::cuda(0),
+            (_, Some(Ok(ordinal))) => Self::cuda(ordinal),
+            _ => Err(Error::unnamed(
+                ErrorKind::InvalidArgument,
+                format!("{VARIABLE} is {name:?}; use cuda, cuda:N, cpu or cpu:checked"),
+            )),
+        }
+    }
+
+    /// The GPU with this number, counted from 0 among those that `CUDA_VISIBLE_DEVICES` shows.
+    ///
+    /// warpkit shares the GPU's primary context with other CUDA libraries. It changes neither that
+    /// context's flags nor which context is current on the calling thread.
+    ///
+    /// # Errors
+    ///
+    /// - [`NoDevice`](ErrorKind::NoDevice) without the `cuda` feature, a driver or that GPU.
+    /// - [`Unsupported`](ErrorKind::Unsupported) for a card older than compute capability 7.5 or
+    ///   a driver older than CUDA 11.2.
+    /// - [`Driver`](ErrorKind::Driver) or [`OutOfMemory`](ErrorKind::OutOfMemory) if it fails.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        during("Device::cuda", || {
+            Stream::new(Arc::new(cuda::open(ordinal)?), None).map(Self)
+        })
+    }
+
+    /// The number of GPUs, which is at least 1.
+    ///
+    /// # Errors
+    ///
+    /// As [`Device::cuda`], saying why there is none.
+    pub fn cuda_count() -> Result<usize> {
+        during("Device::cuda_count", cuda::count)
+    }
+
+    /// The simulator, which runs the kernels' own source on the CPU. It is for testing and
+    /// debugging, and far slower than CPU code written for the job.
+    pub fn cpu() -> Self {
+        Self::simulator(cpu::Settings::HOPPER)
+    }
+
+    /// The simulator with its checks on: a race, an access out of bounds, a read of unwritten
+    /// memory or a divergent barrier is an error that names the source line.
+    pub fn cpu_checked() -> Self {
+        Self::simulator(cpu::Settings {
+            checked: true,
+            ..cpu::Settings::HOPPER
+        })
+    }
+
+    /// A simulator that poses as a card of this compute capability, for warpkit's own tests.
+    #[doc(hidden)]
+    pub fn cpu_as(major: u32, minor: u32) -> Self {
+        let compute_capability = (major, minor);
+        Self::simulator(cpu::Settings {
+            compute_capability,
+            ..cpu::Settings::HOPPER
+        })
+    }
+
+    fn simulator(settings: cpu::Settings) -> Self {
+        let context: Context = cpu::open(settings);
+        Self(Stream::from_handle(
+            Arc::new(context),
+            StreamHandle::NULL,
+            None,
+        ))
+    }
+}

@@ -1,0 +1,158 @@
+//! A host array of any layout with its type erased, and copies between it and dense buffers.
+
+use std::ops::Range;
+use std::ptr;
+
+use ndarray::{ArrayRef, Dimension};
+use smallvec::smallvec;
+
+use crate::Element;
+use crate::array::layout::{Layout, PerAxis};
+
+/// Which way bytes go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    /// Out of the host array.
+    Upload,
+    /// Into the host array.
+    Download,
+}
+
+/// It has no lifetime: whoever makes one keeps the array borrowed while it is used.
+pub(super) struct HostView {
+    first: *mut u8,
+    /// Merged, so that its last axis is as long as it can be.
+    layout: Layout,
+    element_bytes: usize,
+}
+
+// SAFETY: it is only an address and a layout. The methods that follow the address are unsafe.
+unsafe impl Sync for HostView {}
+
+impl HostView {
+    pub fn new<T>(first: *mut T, layout: &Layout) -> Self {
+        Self {
+            first: first.cast(),
+            layout: layout.merged(),
+            element_bytes: size_of::<T>(),
+        }
+    }
+
+    pub fn reading<T: Element, D: Dimension>(array: &ArrayRef<T, D>) -> Self {
+        Self::new(
+            array.as_ptr().cast_mut(),
+            &Layout::strided(array.shape(), array.strides()),
+        )
+    }
+
+    pub fn writing<T: Element, D: Dimension>(array: &mut ArrayRef<T, D>) -> Self {
+        Self::new(
+            array.as_mut_ptr(),
+            &Layout::strided(array.shape(), array.strides()),
+        )
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.layout.len() * self.element_bytes
+    }
+
+    /// The start of the bytes, if they are adjacent and in row-major order.
+    pub fn contiguous(&self) -> Option<*mut u8> {
+        self.layout.is_contiguous().then_some(self.first)
+    }
+
+    /// Copies between `dense` and the array's `bytes`, counted in row-major order.
+    ///
+    /// # Safety
+    ///
+    /// `bytes` covers whole elements of the array, `dense` is that long, and nothing else writes
+    /// the source or touches the target. For a download the array was borrowed for writing.
+    pub unsafe fn exchange(&self, direction: Direction, bytes: Range<usize>, dense: *mut u8) {
+        let elements = bytes.start / self.element_bytes..bytes.end / self.element_bytes;
+        // SAFETY: the caller's promise, with a type of the element's size.
+        unsafe {
+            match self.element_bytes {
+                1 => self.exchange_as::<[u8; 1]>(direction, elements, dense.cast()),
+                2 => self.exchange_as::<[u8; 2]>(direction, elements, dense.cast()),
+                4 => self.exchange_as::<[u8; 4]>(direction, elements, dense.cast()),
+                _ => self.exchange_as::<[u8; 8]>(direction, elements, dense.cast()),
+            }
+        }
+    }
+
+    unsafe fn exchange_as<T: Copy>(
+        &self,
+        direction: Direction,
+        elements: Range<usize>,
+        mut dense: *mut T,
+    ) {
+        let step = self.layout.strides.last().copied().unwrap_or(1);
+        self.for_each_run(elements, |offset, count| {
+            // SAFETY: the run is inside the array, and `dense` has room for all the runs.
+            unsafe {
+                let run = self.first.cast::<T>().offset(offset);
+                match direction {
+                    Direction::Upload => copy_strided(run, step, dense, 1, count),
+                    Direction::Download => copy_strided(dense, 1, run, step, count),
+                }
+                dense = dense.add(count);
+            }
+        });
+    }
+
+    /// Gives the offset and length of each stretch of `elements` along the last axis.
+    fn for_each_run(&self, elements: Range<usize>, mut visit: impl FnMut(isize, usize)) {
+        let Layout { shape, strides, .. } = &self.layout;
+        if elements.is_empty() {
+            return;
+        }
+        let Some(last) = shape.len().checked_sub(1) else {
+            return visit(0, 1);
+        };
+        let mut index: PerAxis<usize> = smallvec![0; shape.len()];
+        let mut rest = elements.start;
+        for (position, &side) in index.iter_mut().zip(shape).rev() {
+            (*position, rest) = (rest % side, rest / side);
+        }
+        let mut left = elements.len();
+        while left > 0 {
+            let offset = index
+                .iter()
+                .zip(strides)
+                .map(|(&at, &stride)| at as isize * stride)
+                .sum();
+            let count = left.min(shape[last] - index[last]);
+            visit(offset, count);
+            left -= count;
+            index[last] = 0;
+            for (position, &side) in index[..last].iter_mut().zip(&shape[..last]).rev() {
+                *position += 1;
+                if *position < side {
+                    break;
+                }
+                *position = 0;
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// Both pointers are valid for `count` elements at their steps, and the two do not overlap.
+unsafe fn copy_strided<T: Copy>(
+    from: *const T,
+    from_step: isize,
+    to: *mut T,
+    to_step: isize,
+    count: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if from_step == 1 && to_step == 1 {
+            return ptr::copy_nonoverlapping(from, to, count);
+        }
+        for i in 0..count as isize {
+            *to.offset(i * to_step) = *from.offset(i * from_step);
+        }
+    }
+}
