@@ -1,3 +1,34 @@
 //! Build tasks of the warpkit workspace.
 
-fn main() {}
+mod ptx;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Build the kernels' PTX, or check the committed files
+    Ptx(ptx::Args),
+}
+
+/// The top folder of the repository.
+fn root() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().expect("xtask lies in the repository")
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Ptx(args) => ptx::run(&args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Adds to rustc's PTX what Rust has no words for: launch bounds, address spaces and alignment.
+//!
+//! `warpkit-std` leaves marks for each of these. A mark that cannot be honoured is an error.
+
+use std::collections::HashMap;
+
+use crate::{Error, ErrorKind};
+
+const ENTRY: &str = ".visible .entry ";
+const ENTRY_MARK: &str = "// warpkit-entry ";
+/// Stands for the entry's parameter, whose address a tensor map needs, aligned to 64.
+const PARAMS_MARK: &str = "WARPKIT_PARAMS";
+const DYNAMIC_SHARED: &str = "warpkit_dynamic_shared";
+/// Statics with these names belong in another address space.
+const SPACES: [(&str, &str); 2] = [
+    ("WARPKIT_SHARED", ".shared"),
+    ("WARPKIT_CONSTANT", ".const"),
+];
+/// The functions that the driver supplies.
+const SYSTEM_CALLS: [&str; 4] = ["__assertfail", "vprintf", "malloc", "free"];
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorKind::InvalidPtx, message)
+}
+
+/// Turns rustc's assembly into a module that a driver can load.
+pub(crate) fn finish(assembly: &str, arch: &str) -> Result<String, Error> {
+    let mut ptx = String::new();
+    let mut lines = assembly.lines().filter(|line| !is_noise(line));
+    while let Some(line) = lines.next() {
+        if let Some(name) = line.strip_prefix(ENTRY) {
+            let body = lines.by_ref().take_while(|&line| line != "}");
+            let text: String = [line]
+                .into_iter()
+                .chain(body)
+                .flat_map(|line| [line, "\n"])
+                .collect();
+            ptx += &finish_entry(name.trim_end_matches(['(', ')']), text)?;
+            ptx += "}";
+        } else {
+            ptx += &finish_declaration(line, arch)?;
+        }
+        ptx.push('\n');
+        if line.starts_with(".address_size") && assembly.contains(DYNAMIC_SHARED) {
+            ptx += &format!(".extern .shared .align 1024 .b8 {DYNAMIC_SHARED}[];\n");
+        }
+    }
+    if !ptx.contains(ENTRY) {
+        return Err(invalid(
+            "the crate has no kernel; declare one with `warpkit_std::kernel!`".into(),
+        ));
+    }
+    if ptx.contains(PARAMS_MARK) {
+        return Err(invalid(
+            "a function that uses a tensor map was not inlined into its kernel".into(),
+        ));
+    }
+    Ok(number_symbols(&ptx))
+}
+
+fn is_noise(line: &str) -> bool {
+    matches!(line.trim(), "// begin inline asm" | "// end inline asm")
+        || line.trim_start().starts_with("// .globl")
+}
+
+fn finish_declaration(line: &str, arch: &str) -> Result<String, Error> {
+    if let Some(declaration) = line.strip_prefix(".extern .func ") {
+        let name = declaration.rsplit(' ').next().unwrap_or_default();
+        if !SYSTEM_CALLS.contains(&name) {
+            return Err(invalid(format!(
+                "a kernel calls `{name}`, which a GPU does not have; `warpkit_std::math` has what it does"
+            )));
+        }
+    }
+    // LLVM names the ISA that introduced sm_90, one before that of its asynchronous instructions.
+    if line == ".version 7.8" && arch.starts_with("sm_90") {
+        return Ok(".version 8.0".to_owned());
+    }
+    let space = SPACES.iter().find(|(mark, _)| line.contains(mark));
+    Ok(
+        match (
+            space,
+            line.trim_start_matches(".visible ")
+                .strip_prefix(".global "),
+        ) {
+            (Some((_, space)), Some(rest)) => format!("{space} {rest}"),
+            _ => line.to_owned(),
+        },
+    )
+}
+
+/// `text` runs from the entry's first line to just before its closing brace.
+fn finish_entry(name: &str, mut text: String) -> Result<String, Error> {
+    let no_place =
+        |what: &str| invalid(format!("found no place for the {what} of kernel `{name}`"));
+    if text.contains(PARAMS_MARK) {
+        let start = text
+            .find(".param .align ")
+            .ok_or_else(|| no_place("parameter alignment"))?;
+        let len = text[start..]
+            .find(" .b8")
+            .ok_or_else(|| no_place("parameter alignment"))?;
+        text.replace_range(start..start + len, ".param .align 64");
+        text = text.replace(PARAMS_MARK, &format!("{name}_param_0"));
+    }
+    // An entry written by hand has no mark, and so no bounds.
+    let Some((_, mark)) = text.split_once(ENTRY_MARK) else {
+        return Ok(text);
+    };
+    let mark = mark.lines().next().unwrap_or_default();
+    let field = |key: &str| {
+        let value = mark
+            .split(' ')
+            .find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
+        value
+            .and_then(|value| value.parse::<u32>().ok())
+            .ok_or_else(|| no_place(key))
+    };
+    let mut bounds = format!("\n.maxntid {}, 1, 1", field("threads")?);
+    if let blocks @ 1.. = field("min_blocks")? {
+        bounds += &format!("\n.minnctapersm {blocks}");
+    }
+    if let blocks @ 2.. = field("cluster")? {
+        bounds += &format!("\n.explicitcluster\n.reqnctapercluster {blocks}, 1, 1");
+    }
+    text.insert_str(
+        text.find("\n{\n")
+            .ok_or_else(|| no_place("launch bounds"))?,
+        &bounds,
+    );
+    Ok(text)
+}
+
+/// Rust's symbols hold hashes that depend on where the source lies. Numbers in order of appearance
+/// give the same PTX from any folder.
+fn number_symbols(ptx: &str) -> String {
+    let is_separator = |c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '$');
+    let mut numbers = HashMap::new();
+    let mut out = String::with_capacity(ptx.len());
+    for piece in ptx.split_inclusive(is_separator) {
+        let word = piece.trim_end_matches(is_separator);
+        let prefixes = ["_RN", "_RI", "_ZN", "anon_$_", "alloc_", "vtable_$_"];
+        if prefixes.iter().any(|prefix| word.starts_with(prefix)) {
+            let next = numbers.len();
+            out += &format!("rust_${}", numbers.entry(word).or_insert(next));
+            out += &piece[word.len()..];
+        } else {
+            out += piece;
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn module(declarations: &str, body: &str) -> String {
+        format!(
+            ".version 7.8\n.address_size 64\n{declarations}\n.visible .entry K(\n\
+             \t.param .align 8 .b8 K_param_0[128]\n)\n{{\n\
+             \t// warpkit-entry threads=384 min_blocks=1 cluster=2 signature=0\n{body}\n}}\n"
+        )
+    }
+
+    #[test]
+    fn marks_become_bounds_and_alignment() {
+        let ptx = finish(&module("", "\tmov.u64 %rd1, WARPKIT_PARAMS;"), "sm_90").unwrap();
+        assert!(ptx.starts_with(".version 8.0\n"));
+        assert!(ptx.contains(
+            ".param .align 64 .b8 K_param_0[128]\n)\n.maxntid 384, 1, 1\n.minnctapersm 1\n\
+             .explicitcluster\n.reqnctapercluster 2, 1, 1\n{\n"
+        ));
+        assert!(ptx.ends_with("\tmov.u64 %rd1, K_param_0;\n}\n"));
+    }
+
+    #[test]
+    fn statics_move_to_their_space_and_lose_their_hashes() {
+        let with_hash = |hash: &str| {
+            let name = format!("_RNvCs{hash}_1k14WARPKIT_SHARED");
+            let declaration = format!(".global .align 16 .b8 {name}[64];");
+            finish(
+                &module(&declaration, &format!("\tmov.u32 %r1, {name};")),
+                "sm_75",
+            )
+            .unwrap()
+        };
+        assert!(with_hash("a").contains("\n.shared .align 16 .b8 rust_$0[64];"));
+        assert_eq!(with_hash("a"), with_hash("b"));
+    }
+
+    #[test]
+    fn unusable_modules_are_refused() {
+        let missing = module(".extern .func  (.param .b32 func_retval0) fmodf", "");
+        let outlined = module(".func f()\n{\nmov.u64 %rd1, WARPKIT_PARAMS;\n}", "");
+        for (assembly, cause) in [
+            (&*missing, "`fmodf`"),
+            (&outlined, "inlined"),
+            ("", "no kernel"),
+        ] {
+            let error = finish(assembly, "sm_75").unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Finds block barriers that the compiler copied into branches, which can hang a GPU although no
+//! run on the CPU shows it.
+
+use std::collections::HashSet;
+
+use super::entries::{self, Entry};
+use super::flow::{Flow, Instruction};
+
+/// How many barriers the canary's source has.
+const CANARY_BARRIERS: usize = 2;
+
+fn is_block_barrier(instruction: &Instruction<'_>) -> bool {
+    matches!(instruction.opcode, "bar.sync" | "barrier.sync") && instruction.operands == "0"
+}
+
+/// Whether its result can differ between threads even if its operands do not.
+fn is_thread_dependent(instruction: &Instruction<'_>) -> bool {
+    instruction
+        .sources()
+        .any(|source| matches!(source, "%tid" | "%laneid" | "%warpid"))
+        || ["atom.", "elect.", "ld.local"]
+            .iter()
+            .any(|name| instruction.opcode.starts_with(name))
+}
+
+/// Reports a block barrier that a branch on a thread's own index or data decides about.
+pub fn find_divergent(entry: &Entry<'_>) -> Option<String> {
+    if !entry.body.contains(".sync \t0;") {
+        return None;
+    }
+    let flow = Flow::of(entry.body);
+    let code = &flow.instructions;
+    // Registers that may differ between threads, and instructions that only some threads reach.
+    let mut varying = HashSet::new();
+    let mut divergent = vec![false; code.len()];
+    let mut explored = vec![false; code.len()];
+    loop {
+        let known = varying.len();
+        for (index, instruction) in code.iter().enumerate() {
+            let varies = instruction.sources().any(|source| varying.contains(source));
+            if varies && instruction.is_jump() && !std::mem::replace(&mut explored[index], true) {
+                for inside in flow.until_rejoined(index) {
+                    divergent[inside] = true;
+                    varying.extend(code[inside].results());
+                }
+            }
+            if varies || is_thread_dependent(instruction) {
+                varying.extend(instruction.results());
+            }
+        }
+        if varying.len() == known {
+            break;
+        }
+    }
+    let mut barriers = code
+        .iter()
+        .zip(divergent)
+        .filter(|(code, _)| is_block_barrier(code));
+    let ordinal = barriers.position(|(_, divergent)| divergent)? + 1;
+    Some(format!(
+        "barrier {ordinal} of {} is under a thread-dependent branch",
+        entry.name
+    ))
+}
+
+/// Checks the PTX of `xtask/canary`, whose shape invites the compiler to copy its barriers.
+pub fn check_canary(ptx: &str) -> Option<String> {
+    let count = |entry: &Entry<'_>| {
+        Flow::of(entry.body)
+            .instructions
+            .iter()
+            .filter(|code| is_block_barrier(code))
+            .count()
+    };
+    let barriers: usize = entries::parse(ptx).iter().map(count).sum();
+    (barriers != CANARY_BARRIERS)
+        .then(|| format!("the canary's {CANARY_BARRIERS} barriers were compiled into {barriers}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A kernel that branches on `register`, with `inside` in the branch and a barrier after it.
+    fn kernel(register: &str, inside: &str) -> String {
+        format!(
+            ".visible .entry K()\n{{\n\tmov.u32 \t%r1, {register};\n\tsetp.ne.b32 \t%p1, %r1, 0;\n\
+             \t@%p1 bra \t$L__BB0_2;\n{inside}\n$L__BB0_2:\n\tbar.sync \t0;\n\tret;\n}}\n"
+        )
+    }
+
+    fn is_flagged(register: &str, inside: &str) -> bool {
+        find_divergent(&entries::parse(&kernel(register, inside))[0]).is_some()
+    }
+
+    #[test]
+    fn only_a_barrier_under_a_thread_dependent_branch_is_flagged() {
+        assert!(is_flagged("%tid.x", "\tbar.sync \t0;"));
+        assert!(is_flagged("%tid.x", "\tret;"));
+        assert!(!is_flagged("%ctaid.x", "\tbar.sync \t0;"));
+        assert!(!is_flagged("%tid.x", "\tst.shared.b32 [%r1], %r1;"));
+        assert!(!is_flagged("%tid.x", "\ttrap; exit;"));
+    }
+
+    #[test]
+    fn a_third_barrier_in_the_canary_is_flagged() {
+        assert_eq!(check_canary(&kernel("%tid.x", "\tbar.sync \t0;")), None);
+        assert!(check_canary(&kernel("%tid.x", "\tbar.sync \t0;\n\tbar.sync \t0;")).is_some());
+    }
+}

@@ -1,0 +1,146 @@
+//! The control flow of one PTX entry, as LLVM writes it.
+
+use std::collections::{HashMap, HashSet};
+
+pub struct Instruction<'a> {
+    guard: &'a str,
+    pub opcode: &'a str,
+    pub operands: &'a str,
+}
+
+fn registers(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '%' || c == '_'));
+    words.filter(|word| word.starts_with('%'))
+}
+
+impl<'a> Instruction<'a> {
+    fn parse(statement: &'a str) -> Self {
+        let split = |text: &'a str| text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        let (guard, rest) = if statement.starts_with('@') {
+            split(statement)
+        } else {
+            ("", statement)
+        };
+        let (opcode, operands) = split(rest.trim());
+        Self {
+            guard,
+            opcode,
+            operands: operands.trim(),
+        }
+    }
+
+    /// The operands that it writes, and those that it reads.
+    fn split_operands(&self) -> (&'a str, &'a str) {
+        let end = match self.operands.chars().next() {
+            Some('{') => self.operands.find('}'),
+            Some('%') => self.operands.find(','),
+            _ => None,
+        };
+        self.operands.split_at(end.unwrap_or(0))
+    }
+
+    pub fn results(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        registers(self.split_operands().0)
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        registers(self.guard).chain(registers(self.split_operands().1))
+    }
+
+    /// Whether it is a branch of LLVM's, as opposed to a loop inside an `asm!`.
+    pub fn is_jump(&self) -> bool {
+        self.opcode.starts_with("bra") && self.operands.starts_with("$L__")
+    }
+}
+
+pub struct Flow<'a> {
+    pub instructions: Vec<Instruction<'a>>,
+    /// What can follow each instruction. One past the last stands for the return; a panic, which
+    /// ends the whole launch, leads nowhere.
+    successors: Vec<Vec<usize>>,
+    /// The instructions that have a label.
+    targets: HashSet<usize>,
+}
+
+impl<'a> Flow<'a> {
+    pub fn of(body: &'a str) -> Self {
+        let mut instructions = Vec::new();
+        let mut labels = HashMap::new();
+        for line in body
+            .lines()
+            .map(|line| line.split("//").next().unwrap_or_default().trim())
+        {
+            if let Some(label) = line.strip_suffix(':') {
+                labels.insert(label, instructions.len());
+                continue;
+            }
+            let statements = line
+                .split(';')
+                .map(|text| text.trim_start_matches(['{', '}', ' ']));
+            instructions.extend(
+                statements
+                    .filter(|text| !text.is_empty())
+                    .map(Instruction::parse),
+            );
+        }
+        let successors = instructions
+            .iter()
+            .enumerate()
+            .map(|(index, code)| match code.opcode {
+                "ret" => vec![instructions.len()],
+                "trap" | "exit" => Vec::new(),
+                _ if code.is_jump() => {
+                    let otherwise = (!code.guard.is_empty()).then_some(index + 1);
+                    labels
+                        .get(code.operands)
+                        .copied()
+                        .into_iter()
+                        .chain(otherwise)
+                        .collect()
+                }
+                _ => vec![index + 1],
+            });
+        let successors = successors.collect();
+        Self {
+            instructions,
+            successors,
+            targets: labels.into_values().collect(),
+        }
+    }
+
+    /// A search from `start` that does not enter `stop`: for each instruction, where it came from.
+    fn search(
+        &self,
+        start: &[usize],
+        stop: impl Fn(usize) -> bool,
+    ) -> HashMap<usize, Option<usize>> {
+        let mut parents = HashMap::new();
+        let mut open: Vec<_> = start.iter().map(|&index| (index, None)).collect();
+        while let Some((index, parent)) = open.pop() {
+            if !stop(index) && !parents.contains_key(&index) {
+                parents.insert(index, parent);
+                let next = self.successors.get(index).into_iter().flatten();
+                open.extend(next.map(|&next| (next, Some(index))));
+            }
+        }
+        parents
+    }
+
+    /// The instructions that run after `branch` and before its two sides meet for certain.
+    pub fn until_rejoined(&self, branch: usize) -> Vec<usize> {
+        let (sides, end) = (&self.successors[branch], self.instructions.len());
+        // Where they meet lies on every way to the return, so it is enough to try along one.
+        let parents = self.search(sides, |_| false);
+        let mut way: Vec<_> =
+            std::iter::successors(Some(end), |index| *parents.get(index)?).collect();
+        way.reverse();
+        let starts_block = |&index: &usize| {
+            index == end || sides.contains(&index) || self.targets.contains(&index)
+        };
+        let region = way.into_iter().filter(starts_block).find_map(|meeting| {
+            let region = self.search(sides, |index| index == meeting);
+            (!region.contains_key(&end)).then_some(region)
+        });
+        region.unwrap_or_default().into_keys().collect()
+    }
+}
