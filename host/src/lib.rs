@@ -44,6 +44,7 @@ pub use half::{bf16, f16};
 pub use ndarray;
 pub use ops::*;
 pub use stream::{Event, Stream};
+pub use transfer::PinnedArray;
 pub use warpkit_kernels::DType;
 
 /// Locks without minding poison: no lock here guards state that a panic leaves half changed, and

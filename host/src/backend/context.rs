@@ -64,6 +64,11 @@ impl<'a> Session<'a> {
         &self.context.info
     }
 
+    /// The device memory that could be allocated now, within the limit.
+    pub fn spare_bytes(&self) -> Result<usize> {
+        Ok(self.available_bytes()?.min(self.context.ledger.headroom()))
+    }
+
     /// Counted device memory. No bytes take no memory, and have the address 0.
     pub fn allocate(
         &self,

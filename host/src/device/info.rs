@@ -61,6 +61,15 @@ impl DeviceInfo {
         matches!(self.identity, Identity::Simulator { .. })
     }
 
+    /// Whether two devices draw on the same memory: one GPU's, or the host's.
+    pub(crate) fn shares_memory_with(&self, other: &Self) -> bool {
+        let ordinal = |info: &Self| match info.identity {
+            Identity::Gpu { ordinal, .. } => Some(ordinal),
+            Identity::Simulator { .. } => None,
+        };
+        ordinal(self) == ordinal(other)
+    }
+
     /// The newest CUDA version that the driver supports, as major and minor; `None` on the
     /// simulator.
     pub fn driver_version(&self) -> Option<(u32, u32)> {

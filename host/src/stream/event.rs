@@ -37,6 +37,11 @@ impl Event {
         })
     }
 
+    /// The stream that this event was recorded on.
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
     /// Blocks until the work before this event has finished.
     pub fn synchronize(&self) -> Result<()> {
         during("synchronize", || {

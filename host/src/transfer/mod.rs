@@ -1,7 +1,9 @@
 //! Copies between the host and a device.
 
 mod host_view;
+mod pinned;
 mod plain;
 mod staging;
 
+pub use pinned::PinnedArray;
 pub(crate) use staging::Staging;
