@@ -20,7 +20,7 @@ pub(crate) use queue::Queue;
 use warpkit_std::KernelInfo;
 use warpkit_std::tensor::{TensorMap, TensorMapSpec};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{DType, Error, ErrorKind, Result};
 
 macro_rules! handles {
     ($($name:ident),*) => {$(
@@ -57,6 +57,16 @@ pub(crate) enum Placement {
 pub(crate) enum Timing {
     On,
     Off,
+}
+
+/// A plane of device memory to read through a texture.
+#[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+pub(crate) struct TextureSpec {
+    address: u64,
+    dtype: DType,
+    width: usize,
+    height: usize,
+    pitch_bytes: usize,
 }
 
 /// A device's primitive actions. They are reached only through a [`Session`], which has called
@@ -120,6 +130,12 @@ pub(crate) trait Backend: Send + Sync {
     unsafe fn copy(&self, stream: StreamHandle, from: u64, to: u64, bytes: usize) -> Result<()>;
     unsafe fn zero(&self, stream: StreamHandle, address: u64, bytes: usize) -> Result<()>;
     fn tensor_map(&self, spec: &TensorMapSpec) -> Result<TensorMap>;
+    /// The simulator's twin of a texture fetch reads by address, so its handle is 0.
+    fn create_texture(&self, _spec: &TextureSpec) -> Result<u64> {
+        Ok(0)
+    }
+    /// Destroys a texture some time after `stream`, its only user, reaches this point.
+    unsafe fn retire_texture(&self, _stream: StreamHandle, _texture: u64) {}
 
     /// Runs `thread` once for each thread of the launch. Only the simulator can.
     unsafe fn simulate(&self, _name: &str, _shape: &LaunchShape, _thread: &dyn Fn()) -> Result<()> {

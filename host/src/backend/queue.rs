@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use warpkit_std::Kernel;
 use warpkit_std::tensor::{TensorMap, TensorMapSpec};
 
-use super::{Function, Grid, LaunchShape, Placement, Session, StreamHandle};
-use crate::{DeviceInfo, Result, Stream};
+use super::{Function, Grid, LaunchShape, Placement, Session, StreamHandle, TextureSpec};
+use crate::{DType, DeviceInfo, Result, Stream};
 
 /// A stream during one `Stream::enqueue`, with the call's arrays already ordered.
 ///
@@ -18,6 +18,7 @@ pub(crate) struct Queue<'a> {
     stream: &'a Stream,
     /// Addresses and sizes.
     scratch: SmallVec<[(u64, usize); 8]>,
+    textures: Vec<u64>,
 }
 
 impl<'a> Queue<'a> {
@@ -26,6 +27,7 @@ impl<'a> Queue<'a> {
             session,
             stream,
             scratch: SmallVec::new(),
+            textures: Vec::new(),
         }
     }
 
@@ -120,6 +122,27 @@ impl<'a> Queue<'a> {
         unsafe { self.session.copy(self.handle(), from, to, bytes) }
     }
 
+    /// A texture over `u8` or `f32` rows that lasts until this call's work is done. It gives
+    /// elements as they are, at clamped, unnormalized coordinates. The address must be a multiple
+    /// of 512 and the pitch of 32.
+    pub unsafe fn texture(
+        &mut self,
+        address: u64,
+        dtype: DType,
+        [width, height]: [usize; 2],
+        pitch_bytes: usize,
+    ) -> Result<u64> {
+        let texture = self.session.create_texture(&TextureSpec {
+            address,
+            dtype,
+            width,
+            height,
+            pitch_bytes,
+        })?;
+        self.textures.push(texture);
+        Ok(texture)
+    }
+
     pub fn tensor_map(&mut self, spec: &TensorMapSpec) -> Result<TensorMap> {
         self.session.tensor_map(spec)
     }
@@ -127,6 +150,10 @@ impl<'a> Queue<'a> {
 
 impl Drop for Queue<'_> {
     fn drop(&mut self) {
+        for &texture in &self.textures {
+            // SAFETY: `texture` made this one, and only this stream has used it.
+            unsafe { self.session.retire_texture(self.handle(), texture) };
+        }
         for &(address, bytes) in self.scratch.iter().rev() {
             // SAFETY: `scratch` made this block, and only this stream has used it.
             unsafe {

@@ -101,7 +101,9 @@ impl<T: Element> PinnedArray<T> {
 
     /// Waits for any download into the array, then views it.
     pub fn view(&self) -> Result<ArrayViewD<'_, T>> {
-        during("view", || self.each_conflict(Access::Read, Event::synchronize))?;
+        during("view", || {
+            self.each_conflict(Access::Read, Event::synchronize)
+        })?;
         // SAFETY: the array is dense and initialized; no download is in flight, and none can start
         // while it is borrowed.
         Ok(unsafe { ArrayViewD::from_shape_ptr(self.shape(), self.first.as_ptr()) })
@@ -109,7 +111,9 @@ impl<T: Element> PinnedArray<T> {
 
     /// Waits for every copy to or from the array, then views it for writing.
     pub fn view_mut(&mut self) -> Result<ArrayViewMutD<'_, T>> {
-        during("view_mut", || self.each_conflict(Access::Write, Event::synchronize))?;
+        during("view_mut", || {
+            self.each_conflict(Access::Write, Event::synchronize)
+        })?;
         lock(&self.copies).clear();
         // SAFETY: the array is dense and initialized; no copy is in flight, and none can start
         // while it is borrowed mutably.
@@ -142,10 +146,12 @@ impl<T> PinnedArray<T> {
         copy()?;
         let mut copies = lock(&self.copies);
         // A copy that cannot be remembered must not be left running.
-        let end = Event::record(session, stream, Timing::Off).inspect_err(|_| drop(stream.synchronize()))?;
+        let end = Event::record(session, stream, Timing::Off)
+            .inspect_err(|_| drop(stream.synchronize()))?;
         // A download follows all earlier copies, and an upload follows those on its own stream.
         copies.retain(|(earlier, event)| {
-            let covered = access == Access::Write || (*earlier == access && event.stream() == stream);
+            let covered =
+                access == Access::Write || (*earlier == access && event.stream() == stream);
             !covered && !event.is_complete().unwrap_or(false)
         });
         copies.push((access, end));
@@ -171,7 +177,9 @@ impl<T: Element> DeviceRef<T> {
                     let session = queue.session();
                     // SAFETY: both sides are dense, equally long and ordered, and the source keeps
                     // its memory unchanged until the copy ends.
-                    let copy = || unsafe { session.upload(stream.handle(), from, dense.address(), source.bytes) };
+                    let copy = || unsafe {
+                        session.upload(stream.handle(), from, dense.address(), source.bytes)
+                    };
                     source.start_copy(session, stream, Access::Read, copy)
                 })
             })
@@ -190,7 +198,9 @@ impl<T: Element> DeviceRef<T> {
                     let session = queue.session();
                     // SAFETY: both sides are dense, equally long and ordered, and `out` lets
                     // nobody at its memory until the copy ends.
-                    let copy = || unsafe { session.download(stream.handle(), dense.address(), to, out.bytes) };
+                    let copy = || unsafe {
+                        session.download(stream.handle(), dense.address(), to, out.bytes)
+                    };
                     out.start_copy(session, stream, Access::Write, copy)
                 })
             })
@@ -201,7 +211,10 @@ impl<T: Element> DeviceRef<T> {
 impl<T> Drop for PinnedArray<T> {
     fn drop(&mut self) {
         let session = self.device.context().enter_to_release();
-        if self.each_conflict(Access::Write, Event::synchronize).is_err() {
+        if self
+            .each_conflict(Access::Write, Event::synchronize)
+            .is_err()
+        {
             // If this fails too, the device is lost and nothing is running.
             let _ = session.synchronize();
         }

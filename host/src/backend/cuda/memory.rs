@@ -133,14 +133,12 @@ impl Gpu {
     ///
     /// As [`Backend::release`].
     pub(super) unsafe fn free(&self, stream: StreamHandle, address: u64, placement: Placement) {
-        let pooled = self.pool.is_some() && placement == Placement::Device;
-        // SAFETY: the caller's promise.
-        if pooled
-            && self
-                .check(unsafe { driver!(cuMemFreeAsync(address, stream.as_ptr())) })
-                .is_ok()
-        {
-            return;
+        if self.pool.is_some() && placement == Placement::Device {
+            // SAFETY: the caller's promise.
+            let freed = unsafe { driver!(cuMemFreeAsync(address, stream.as_ptr())) };
+            if self.check(freed).is_ok() {
+                return;
+            }
         }
         // If this fails, the device is lost and nothing is running.
         let _ = self.synchronize_stream(stream);

@@ -8,11 +8,12 @@ mod memory;
 mod open;
 mod status;
 mod tensor_map;
+mod texture;
 mod trampolines;
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cust::sys::CUmemPool_attribute::{
     CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
@@ -27,8 +28,8 @@ use warpkit_std::KernelInfo;
 use warpkit_std::tensor::{TensorMap, TensorMapSpec};
 
 use super::{
-    Backend, Entry, EventHandle, LaunchShape, ModuleHandle, Placement, StreamHandle, Timing,
-    out_of_memory,
+    Backend, Entry, EventHandle, LaunchShape, ModuleHandle, Placement, StreamHandle, TextureSpec,
+    Timing, out_of_memory,
 };
 use crate::{DeviceInfo, Error, Result};
 
@@ -43,6 +44,7 @@ struct Gpu {
     /// Whether the host may touch managed memory while kernels run.
     shares_managed: bool,
     built_ins: BuiltIns,
+    retired: Mutex<Vec<texture::Retired>>,
     /// The fault that made the context unusable.
     lost: OnceLock<Failure>,
 }
@@ -62,6 +64,7 @@ impl Gpu {
             shared_bytes_per_block: info.shared_bytes_per_block(),
             shares_managed,
             built_ins: BuiltIns::new(),
+            retired: Mutex::default(),
             lost: OnceLock::new(),
         }
     }
@@ -86,6 +89,7 @@ impl Drop for Gpu {
         // Kernels may still be running out of the modules. Nothing can be done about a failure.
         let _ = self.synchronize();
         self.built_ins.unload();
+        self.destroy_retired(|_| true);
         if let Some(pool) = self.pool {
             // SAFETY: every allocation keeps this alive, so the pool has none left.
             let _ = unsafe { driver!(cuMemPoolDestroy(pool)) };
@@ -226,10 +230,9 @@ impl Backend for Gpu {
     fn trim_pool(&self) -> Result<()> {
         // The pool gives up only what the host has seen freed.
         self.synchronize()?;
+        let Some(pool) = self.pool else { return Ok(()) };
         // SAFETY: the pool is live.
-        self.pool.map_or(Ok(()), |pool| {
-            self.check(unsafe { driver!(cuMemPoolTrimTo(pool, 0)) })
-        })
+        self.check(unsafe { driver!(cuMemPoolTrimTo(pool, 0)) })
     }
 
     fn acquire_pinned(&self, bytes: usize) -> Result<NonNull<u8>> {
@@ -299,6 +302,15 @@ impl Backend for Gpu {
 
     fn tensor_map(&self, spec: &TensorMapSpec) -> Result<TensorMap> {
         self.encode_tensor_map(spec)
+    }
+
+    fn create_texture(&self, spec: &TextureSpec) -> Result<u64> {
+        self.new_texture(spec)
+    }
+
+    unsafe fn retire_texture(&self, stream: StreamHandle, texture: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { self.retire(stream, texture) }
     }
 
     fn built_in(&self, kernel: &'static KernelInfo) -> Result<Arc<Entry>> {
