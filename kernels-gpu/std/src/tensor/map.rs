@@ -26,7 +26,6 @@ impl MapElement {
 /// What a [`TensorMap`] is encoded from. Tiles have 128-byte rows and the 128-byte swizzle; beyond
 /// the extents, loads give zeros and stores do nothing.
 #[derive(Clone, Copy, Debug)]
-#[repr(C)]
 pub struct TensorMapSpec {
     /// The first element, aligned to 16 bytes.
     pub address: u64,
@@ -41,17 +40,25 @@ pub struct TensorMapSpec {
 }
 
 impl TensorMapSpec {
-    /// The map in the simulator's encoding, which is the spec itself.
+    /// The map in the simulator's encoding, which lists the fields.
     pub fn simulated(&self) -> TensorMap {
-        let mut map = TensorMap([0; 16]);
-        // SAFETY: the map is larger than the spec and as aligned; the fields leave no padding
-        // but the four bytes after `element`, which are written again below.
-        unsafe {
-            let spec = map.0.as_mut_ptr().cast::<Self>();
-            spec.write(*self);
-            spec.cast::<u32>().add(3).write(0);
+        let mut words = [0; 16];
+        words[..2].copy_from_slice(&[self.address, self.element as u64]);
+        words[2..5].copy_from_slice(&self.extents);
+        words[5..7].copy_from_slice(&self.strides);
+        words[7..9].copy_from_slice(&self.tile.map(u64::from));
+        TensorMap(words)
+    }
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub(super) fn from_simulated(TensorMap(words): &TensorMap) -> Self {
+        Self {
+            address: words[0],
+            element: [MapElement::Bits16, MapElement::Bits32, MapElement::Tf32][words[1] as usize],
+            extents: [words[2], words[3], words[4]],
+            strides: [words[5], words[6]],
+            tile: [words[7] as u32, words[8] as u32],
         }
-        map
     }
 }
 

@@ -1,0 +1,42 @@
+//! `cp.async`: copies from global to shared memory that take no registers. Needs sm_80.
+
+#[cfg(not(target_arch = "nvptx64"))]
+use warpkit_sim::hooks;
+
+use crate::{GlobalPtr, SharedPtr};
+
+/// Starts filling the 16 bytes at `target` with the first `bytes` at `source`, then zeros.
+///
+/// # Safety
+/// Both are aligned to 16, those bytes exist, and nothing uses `target` until a [`wait`] covers it.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub unsafe fn copy_16(target: SharedPtr<u8>, source: GlobalPtr<u8>, bytes: u32) {
+    on_target! {
+        gpu: effect_asm!(
+            "cp.async.cg.shared.global [{}], [{}], 16, {};",
+            in(reg32) target.address(), in(reg64) source.address(), in(reg32) bytes
+        ),
+        cpu: {
+            let mut data = [0; 16];
+            if bytes > 0 {
+                // SAFETY: the caller's promise.
+                unsafe { hooks::read_global(source.address(), &mut data[..bytes as usize], 16) };
+            }
+            hooks::async_write_shared(target.address(), &data);
+        },
+    }
+}
+
+/// Closes the group of this thread's copies since the last commit.
+#[inline(always)]
+pub fn commit() {
+    on_target! { gpu: effect_asm!("cp.async.commit_group;"), cpu: hooks::async_commit() }
+}
+
+/// Waits until at most `PENDING` of this thread's groups, the newest, are still on their way.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub fn wait<const PENDING: u32>() {
+    on_target! { gpu: effect_asm!("cp.async.wait_group {};", const PENDING), cpu: hooks::async_wait(PENDING) }
+}

@@ -1,0 +1,212 @@
+//! What the tensor cores and the copy engine do, on the CPU.
+//!
+//! Each runs at once instead of in the background. Products are exact and each instruction's sum is
+//! cut toward zero, which is close to the hardware's rounding but not bit for bit the same.
+
+use bytemuck::Pod;
+use half::{bf16, f16};
+use warpkit_sim::hooks;
+
+use super::tile_copy::Corner;
+use super::{
+    Descriptor, MapElement, PANEL_BYTES, ROW_BYTES, TensorMap, TensorMapSpec, convert, mma, swizzle,
+};
+use crate::thread;
+use crate::warp::WARP_SIZE;
+
+const TF32_BITS: u32 = !0x1fff;
+
+/// Rounds the bits of an `f32` to tf32 by adding `half` of the last place kept.
+pub fn round_to_tf32(bits: u32, half: u32) -> u32 {
+    if f32::from_bits(bits).is_nan() {
+        0x7fff_ffff & TF32_BITS
+    } else {
+        (bits + half) & TF32_BITS
+    }
+}
+
+/// A type that tensor cores multiply.
+pub trait Factor: Pod {
+    type Sum: Copy;
+    fn value(self) -> f64;
+    fn add(sum: Self::Sum, product: f64) -> Self::Sum;
+}
+
+macro_rules! narrow_factors {
+    ($($type:ty: $widen:expr),*) => {$(
+        impl Factor for $type {
+            type Sum = f32;
+            #[inline]
+            fn value(self) -> f64 {
+                $widen(self).into()
+            }
+            #[inline]
+            fn add(sum: f32, product: f64) -> f32 {
+                let exact = f64::from(sum) + product;
+                let nearest = exact as f32;
+                let too_far = nearest.is_finite() && f64::from(nearest).abs() > exact.abs();
+                f32::from_bits(nearest.to_bits() - u32::from(too_far))
+            }
+        }
+    )*};
+}
+narrow_factors!(f16: convert::f16_to_f32, bf16: convert::bf16_to_f32, f32: |x: f32| f32::from_bits(x.to_bits() & TF32_BITS));
+
+impl Factor for f64 {
+    type Sum = f64;
+    #[inline]
+    fn value(self) -> f64 {
+        self
+    }
+    #[inline]
+    fn add(sum: f64, product: f64) -> f64 {
+        sum + product
+    }
+}
+
+/// The values in up to 32 `bytes`, then zeros.
+#[inline]
+fn values<T: Factor>(bytes: &[u8]) -> [f64; 16] {
+    let mut values = [0.0; 16];
+    for (value, bytes) in values.iter_mut().zip(bytes.chunks_exact(size_of::<T>())) {
+        *value = bytemuck::pod_read_unaligned::<T>(bytes).value();
+    }
+    values
+}
+
+#[inline]
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// `mma.sync`, given this lane's words of each of its rows and of its column.
+#[track_caller]
+pub fn mma<T: Factor, W: Pod, const WORDS: usize>(
+    sums: &mut [T::Sum],
+    rows: &[[W; WORDS]],
+    column: [W; WORDS],
+) {
+    let lanes = hooks::warp_gather([column, rows[0], rows[rows.len() - 1]]);
+    let (row, column) = mma::first_sum();
+    let count = size_of::<[W; WORDS]>() / size_of::<T>();
+    for (i, sum) in sums.iter_mut().enumerate() {
+        let part = |group: u32, lane: usize, which: usize| {
+            values::<T>(bytemuck::cast_slice(
+                &lanes[4 * group as usize + lane][which],
+            ))
+        };
+        let parts = (0..4).map(|lane| {
+            dot(
+                &part(row, lane, 1 + i / 2)[..count],
+                &part(column + i as u32 % 2, lane, 0),
+            )
+        });
+        *sum = T::add(*sum, parts.sum());
+    }
+}
+
+/// `wgmma`, in which each thread reads what its own sums need.
+#[track_caller]
+pub fn wgmma<T: Factor<Sum = f32>, const A: bool, const B: bool>(
+    sums: &mut [f32],
+    a: Descriptor<A>,
+    b: Descriptor<B>,
+    add: bool,
+) {
+    let (row, column) = mma::first_sum();
+    let row = row + thread::thread_idx_x() / WARP_SIZE % 4 * 16;
+    let rows = [
+        values::<T>(&a.read_line(row)),
+        values::<T>(&a.read_line(row + 8)),
+    ];
+    for (four, sums) in (0..).zip(sums.chunks_exact_mut(4)) {
+        let first = 8 * four + column;
+        let columns = [
+            values::<T>(&b.read_line(first)),
+            values::<T>(&b.read_line(first + 1)),
+        ];
+        for (i, sum) in sums.iter_mut().enumerate() {
+            *sum = T::add(
+                if add { *sum } else { 0.0 },
+                dot(&rows[i / 2], &columns[i % 2]),
+            );
+        }
+    }
+}
+
+/// For each 16-byte chunk of a tile that is within the matrix: its place in the swizzled tile, its
+/// global address, and the bytes of it that exist.
+fn chunks(spec: TensorMapSpec, corner: Corner) -> impl Iterator<Item = (u32, u64, usize)> {
+    let size = u64::from(spec.element.size());
+    assert_eq!(
+        spec.tile[0] * spec.element.size(),
+        ROW_BYTES,
+        "a tile's rows have 128 bytes"
+    );
+    assert!(
+        spec.strides.iter().all(|stride| stride.is_multiple_of(16)),
+        "a map's strides are multiples of 16"
+    );
+    let [column, row, matrix] = corner.map(u64::from);
+    (0..spec.tile[1] * ROW_BYTES)
+        .step_by(16)
+        .filter_map(move |place| {
+            let (row, byte) = (
+                row + u64::from(place / ROW_BYTES),
+                column * size + u64::from(place % ROW_BYTES),
+            );
+            let bytes = (spec.extents[0] * size).saturating_sub(byte).min(16) as usize;
+            let address = spec.address + matrix * spec.strides[1] + row * spec.strides[0] + byte;
+            (bytes > 0 && row < spec.extents[1] && matrix < spec.extents[2]).then_some((
+                swizzle(place),
+                address,
+                bytes,
+            ))
+        })
+}
+
+/// # Safety
+/// The map describes live memory.
+#[track_caller]
+pub unsafe fn load_tile(map: &TensorMap, target: u32, corner: Corner, barrier: u32, blocks: u32) {
+    let spec = TensorMapSpec::from_simulated(map);
+    let mut words = [0u32; PANEL_BYTES as usize / 4];
+    let words = &mut words[..(spec.tile[1] * ROW_BYTES / 4) as usize];
+    for (place, address, bytes) in chunks(spec, corner) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            hooks::read_global(
+                address,
+                &mut bytemuck::cast_slice_mut(words)[place as usize..][..bytes],
+                16,
+            )
+        };
+    }
+    if spec.element == MapElement::Tf32 {
+        // Ties go to even.
+        words
+            .iter_mut()
+            .for_each(|word| *word = round_to_tf32(*word, 0xfff + (*word >> 13 & 1)));
+    }
+    for rank in (0..blocks).map(|rank| {
+        if blocks == 1 {
+            hooks::cluster_rank()
+        } else {
+            rank
+        }
+    }) {
+        hooks::bulk_write_shared(rank, target, bytemuck::cast_slice(words), barrier);
+    }
+}
+
+/// # Safety
+/// The map describes live memory that no other block uses.
+#[track_caller]
+pub unsafe fn store_tile(map: &TensorMap, source: u32, corner: Corner) {
+    for (place, address, bytes) in chunks(TensorMapSpec::from_simulated(map), corner) {
+        let chunk = &mut [0; 16][..bytes];
+        hooks::read_shared(source + place, chunk, 16);
+        // SAFETY: the caller's promise.
+        unsafe { hooks::write_global(address, chunk, 16) };
+    }
+}
