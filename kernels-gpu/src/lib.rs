@@ -1,7 +1,50 @@
-//! The GPU kernels of warpkit, in no_std Rust.
+//! The GPU kernels of warpkit, in `no_std` Rust.
+//!
+//! Programs use these through the `warpkit` crate, which pins this one's exact version: its
+//! interface is not stable. It is meant to be read. Each file holds one technique, and its header
+//! says what that gains, what a thread and a block own, and what the host's plan guarantees.
+//!
+//! A kernel is an `unsafe fn` of one parameter struct, and that guarantee is its safety condition.
 
 #![no_std]
 
 mod dtype;
+pub mod elementwise;
+pub mod gray;
+pub mod matmul;
+pub mod number;
+pub mod piece;
+pub mod stats;
+pub mod walk;
 
 pub use dtype::DType;
+use warpkit_std::Module;
+
+/// Every module, each of which becomes one PTX file.
+pub static MODULES: &[&Module] = &[
+    &elementwise::ARITHMETIC,
+    &elementwise::COPY,
+    &gray::GRAY,
+    &stats::single::MODULE,
+    &stats::double::MODULE,
+    &matmul::simple_f16::MODULE,
+    &matmul::simple_bf16::MODULE,
+    &matmul::simple_f32::MODULE,
+    &matmul::simple_f64::MODULE,
+    &matmul::blocked::large_f32::MODULE,
+    &matmul::blocked::small_f32::MODULE,
+    &matmul::blocked::small_f16::MODULE,
+    &matmul::blocked::small_bf16::MODULE,
+    &matmul::blocked::small_f64::MODULE,
+    &matmul::repack::REPACK,
+    &matmul::mma_sync::for_f16::MODULE,
+    &matmul::mma_sync::for_bf16::MODULE,
+    &matmul::mma_sync::for_tf32::MODULE,
+    &matmul::mma_sync::for_emulated::MODULE,
+    &matmul::mma_sync::for_f64_ampere::MODULE,
+    &matmul::mma_sync::for_f64_hopper::MODULE,
+    &matmul::hopper::for_f16::MODULE,
+    &matmul::hopper::for_bf16::MODULE,
+    &matmul::hopper::for_tf32::MODULE,
+    &matmul::hopper::for_emulated::MODULE,
+];

@@ -1,0 +1,231 @@
+//! Moves each step of A and B from global memory, through registers, into shared memory.
+//!
+//! Both operands are taken as *lines* along K: the rows of A and the columns of B. Shared memory
+//! holds them k by k. Threads read pieces of four along whichever axis is faster in global memory,
+//! and transpose on the way if that is K.
+
+use core::marker::PhantomData;
+
+use warpkit_std::{GlobalPtr, SharedPtr, thread};
+
+use super::{Blocking, STRIP, Shape};
+use crate::matmul::problem::Part;
+use crate::matmul::{A, B, Matrix, Problem};
+use crate::number::Float;
+use crate::piece::{is_aligned, read_elements};
+
+/// The gap after each k in shared memory, which puts the two halves of a transposing write in
+/// different banks.
+pub const PAD: u32 = 4;
+
+/// The most pieces of one operand that a thread moves in a step.
+const MAX_PIECES: usize = 4;
+
+/// A thread's pieces of one operand.
+type Pieces<T> = [[T; STRIP]; MAX_PIECES];
+
+/// How an operand's whole steps can be read. The same for all of a block.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Vectors,
+    DenseElements,
+    CheckedElements,
+}
+
+struct Operand<T> {
+    pieces: [GlobalPtr<T>; MAX_PIECES],
+    /// Whether pieces run along K.
+    along_k: bool,
+    /// The elements between a piece's values.
+    step: i64,
+    /// The elements between two steps of K.
+    advance: i64,
+    /// The lines of the tile that exist.
+    lines: u32,
+    access: Access,
+}
+
+#[inline]
+const fn piece_count(shape: Shape, side: usize) -> usize {
+    (shape.side(side) * shape.depth / shape.threads()) as usize / STRIP
+}
+
+/// The line and the k at which this thread's piece `i` starts.
+#[inline]
+fn piece_start(shape: Shape, side: usize, along_k: bool, i: usize) -> (u32, u32) {
+    let (lines, width) = (shape.side(side), STRIP as u32);
+    // The mask tells the compiler how little the thread's number can be.
+    let piece = (thread::thread_idx_x() & (shape.threads() - 1)) + i as u32 * shape.threads();
+    match along_k {
+        true => (
+            piece / 2 % lines,
+            (piece % 2 + piece / (2 * lines) * 2) * width,
+        ),
+        false => (piece * width % lines, piece * width / lines),
+    }
+}
+
+impl<T: Float> Operand<T> {
+    /// `matrix` has the lines as its rows, and `corner` is the tile's first element in it.
+    #[inline]
+    fn new(
+        shape: Shape,
+        side: usize,
+        matrix: Matrix,
+        corner: GlobalPtr<T>,
+        lines_left: u64,
+    ) -> Self {
+        let along_k = matrix.column_step.unsigned_abs() <= matrix.row_step.unsigned_abs();
+        let (step, other_step) = if along_k {
+            (matrix.column_step, matrix.row_step)
+        } else {
+            (matrix.row_step, matrix.column_step)
+        };
+        let lines = lines_left.min(shape.side(side).into()) as u32;
+        let access = if step != 1 || !(along_k || lines.is_multiple_of(STRIP as u32)) {
+            Access::CheckedElements
+        } else if other_step % STRIP as i64 == 0 && is_aligned::<T, STRIP>(corner) {
+            Access::Vectors
+        } else {
+            Access::DenseElements
+        };
+        let pieces = core::array::from_fn(|i| {
+            let (line, k) = piece_start(shape, side, along_k, i);
+            // Lines beyond the edge read the first line again. Their sums are never stored.
+            let line = if line < lines { line } else { 0 };
+            corner.offset(i64::from(line) * matrix.row_step + i64::from(k) * matrix.column_step)
+        });
+        Self {
+            pieces,
+            along_k,
+            step,
+            advance: i64::from(shape.depth) * matrix.column_step,
+            lines,
+            access,
+        }
+    }
+
+    /// Reads the next step, of which `depth` values of K exist. The rest is zero.
+    #[inline]
+    unsafe fn fetch(&mut self, shape: Shape, side: usize, depth: u32) -> Pieces<T> {
+        let mut values = [[T::zeroed(); STRIP]; MAX_PIECES];
+        let pieces = values
+            .iter_mut()
+            .zip(self.pieces)
+            .take(piece_count(shape, side));
+        // SAFETY: `new` chose an access that stays within the matrix for whole steps, and the
+        // checked one cuts each piece to the edges.
+        unsafe {
+            if depth == shape.depth && self.access == Access::Vectors {
+                pieces.for_each(|(values, piece)| *values = piece.read_array());
+            } else if depth == shape.depth && self.access == Access::DenseElements {
+                pieces.for_each(|(values, piece)| *values = read_elements(piece, 1, STRIP));
+            } else {
+                for (i, (values, piece)) in pieces.enumerate() {
+                    let (line, k) = piece_start(shape, side, self.along_k, i);
+                    let length = match self.along_k {
+                        true => depth.saturating_sub(k),
+                        false if k < depth => self.lines.saturating_sub(line),
+                        false => 0,
+                    };
+                    *values = read_elements(piece, self.step, length as usize);
+                }
+            }
+        }
+        self.pieces = self.pieces.map(|piece| piece.offset(self.advance));
+        values
+    }
+
+    #[inline]
+    unsafe fn put(
+        &self,
+        shape: Shape,
+        side: usize,
+        on_chip: SharedPtr<T::Wide>,
+        values: &Pieces<T>,
+    ) {
+        let pitch = shape.pitch(side);
+        let pieces = values
+            .iter()
+            .take(piece_count(shape, side))
+            .enumerate()
+            .map(|(i, values)| {
+                let (line, k) = piece_start(shape, side, self.along_k, i);
+                (on_chip.offset(k * pitch + line), values.map(T::widen))
+            });
+        // SAFETY: the block's pieces cover the step once each.
+        unsafe {
+            if self.along_k {
+                for (first, values) in pieces {
+                    (0..)
+                        .zip(values)
+                        .for_each(|(k, value)| first.offset(k * pitch).write(value));
+                }
+            } else {
+                pieces.for_each(|(first, values)| first.write_array(values));
+            }
+        }
+    }
+}
+
+/// One thread's share of the loading.
+pub struct Loader<T, S> {
+    operands: [Operand<T>; 2],
+    k_left: u64,
+    blocking: PhantomData<S>,
+}
+
+impl<T: Float, S: Blocking> Loader<T, S> {
+    #[inline]
+    pub fn new(p: &Problem, tile: &Part) -> Self {
+        let operand = |side, matrix: Matrix, first: u64, lines: u64| {
+            Operand::new(
+                S::SHAPE,
+                side,
+                matrix,
+                matrix.at(tile.offsets[side], first, tile.k_start),
+                lines - first,
+            )
+        };
+        let operands = [
+            operand(A, p.a, tile.row, p.m.get()),
+            operand(B, p.b.transposed(), tile.column, p.n.get()),
+        ];
+        Self {
+            operands,
+            k_left: tile.k_length,
+            blocking: PhantomData,
+        }
+    }
+
+    /// Starts reading the next step. Past the end of K it gives zeros.
+    ///
+    /// # Safety
+    /// The plan's guarantee holds for the problem.
+    #[inline]
+    pub unsafe fn fetch(&mut self) -> [Pieces<T>; 2] {
+        let depth = self.k_left.min(S::SHAPE.depth.into());
+        self.k_left -= depth;
+        // SAFETY: `depth` values of K are left.
+        [A, B].map(|side| unsafe { self.operands[side].fetch(S::SHAPE, side, depth as u32) })
+    }
+
+    /// Writes a fetched step to `stage`.
+    ///
+    /// # Safety
+    /// No thread is reading the stage.
+    #[inline]
+    pub unsafe fn put(&self, stage: SharedPtr<T::Wide>, step: &[Pieces<T>; 2]) {
+        let shape = S::SHAPE;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.operands[A].put(shape, A, stage, &step[A]);
+            self.operands[B].put(
+                shape,
+                B,
+                stage.offset(shape.depth * shape.pitch(A)),
+                &step[B],
+            );
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! The third rung: a thread owns a rectangle of C, in registers.
+//!
+//! For each k it reads a few values of A and of B from shared memory and multiplies every pair, so
+//! 6 vector loads feed up to 128 multiply-adds, and those set the speed. A warp's 4 by 8 threads
+//! interleave their rectangles in strips of four, which lets each load be a broadcast with no bank
+//! conflict. Two waits are hidden by working ahead: the next step of K is on its way from global
+//! memory, and the next k's values from shared memory, while this one is multiplied.
+
+mod loader;
+
+use loader::{Loader, PAD};
+use warpkit_std::warp::{self, WARP_SIZE};
+use warpkit_std::{Arch, Bounds, SharedPtr, shared, thread};
+
+use super::epilogue::{SLAB_ROWS, Slab};
+use super::problem::Part;
+use super::{A, B, Problem, TiledKernel};
+use crate::number::{Float, Real};
+
+/// The values in a strip.
+const STRIP: usize = 4;
+const LANES_DOWN: u32 = 4;
+const LANES_ACROSS: u32 = 8;
+/// The most strips a thread has in each direction. Those it does not use take no registers.
+const MAX_STRIPS: usize = 4;
+
+/// The shape of a block's work.
+#[derive(Clone, Copy)]
+struct Shape {
+    /// A thread's strips, down and across.
+    strips: [usize; 2],
+    /// The block's warps, down and across.
+    warps: [u32; 2],
+    /// The values of K in a step.
+    depth: u32,
+    /// The blocks that share a multiprocessor.
+    resident: u32,
+}
+
+impl Shape {
+    const fn warp_side(self, side: usize) -> u32 {
+        (self.strips[side] * STRIP) as u32 * [LANES_DOWN, LANES_ACROSS][side]
+    }
+
+    const fn side(self, side: usize) -> u32 {
+        self.warp_side(side) * self.warps[side]
+    }
+
+    const fn threads(self) -> u32 {
+        self.warps[A] * self.warps[B] * WARP_SIZE
+    }
+
+    /// The values between two k of an operand in shared memory.
+    const fn pitch(self, side: usize) -> u32 {
+        self.side(side) + PAD
+    }
+
+    /// The values in one stage: a step of A, then a step of B.
+    const fn stage(self) -> u32 {
+        self.depth * (self.pitch(A) + self.pitch(B))
+    }
+
+    const fn bounds<W: Real>(self) -> Bounds {
+        let stages = 2 * self.stage() * size_of::<W>() as u32;
+        let slabs = self.warps[A] * self.warps[B] * Slab::<W>::bytes(self.warp_side(B));
+        Bounds::threads(self.threads())
+            .min_blocks(self.resident)
+            .shared_bytes(if stages > slabs { stages } else { slabs })
+    }
+}
+
+/// A [`Shape`] as a type, so that it is known at compile time.
+trait Blocking {
+    const SHAPE: Shape;
+}
+
+/// A thread's values of one operand for one k.
+type Fragment<W> = [[W; STRIP]; MAX_STRIPS];
+/// A thread's rectangle of C: for each row, a fragment.
+type Sums<W> = [Fragment<W>; MAX_STRIPS * STRIP];
+
+/// Where a thread's rectangle starts: its warp's corner in the tile, and its own in the warp's.
+struct Place {
+    warp: [u32; 2],
+    lane: [u32; 2],
+}
+
+impl Place {
+    #[inline]
+    fn new(shape: Shape) -> Self {
+        let (warp, lane) = (thread::thread_idx_x() / WARP_SIZE, warp::lane_id());
+        Self {
+            warp: [
+                warp / shape.warps[B] * shape.warp_side(A),
+                warp % shape.warps[B] * shape.warp_side(B),
+            ],
+            // Neighbouring lanes share a strip of B, and each pair of them a strip of A.
+            lane: [lane / 16 * 2 + lane % 2, lane / 2 % LANES_ACROSS]
+                .map(|place| place * STRIP as u32),
+        }
+    }
+}
+
+/// This thread's fragments of A and B for one `k` of a stage.
+#[inline]
+unsafe fn read_fragments<W: Real>(
+    shape: Shape,
+    place: &Place,
+    stage: SharedPtr<W>,
+    k: u32,
+) -> [Fragment<W>; 2] {
+    [A, B].map(|side| {
+        let operand = stage.offset(if side == A {
+            0
+        } else {
+            shape.depth * shape.pitch(A)
+        });
+        let first = operand.offset(k * shape.pitch(side) + place.warp[side] + place.lane[side]);
+        let spacing = shape.warp_side(side) / shape.strips[side] as u32;
+        let mut fragment = [[W::ZERO; STRIP]; MAX_STRIPS];
+        for (i, strip) in (0..).zip(&mut fragment[..shape.strips[side]]) {
+            // SAFETY: an aligned strip within the stage, which the caller has synchronized.
+            *strip = unsafe { first.offset(i * spacing).read_array() };
+        }
+        fragment
+    })
+}
+
+/// Adds the outer product of two fragments. Going back and forth lets every multiply-add reuse an
+/// operand of the one before, which spares the register banks.
+#[inline]
+fn multiply<W: Real>(shape: Shape, sums: &mut Sums<W>, [a, b]: &[Fragment<W>; 2]) {
+    let columns = shape.strips[B] * STRIP;
+    for row in 0..shape.strips[A] * STRIP {
+        for i in 0..columns {
+            let column = if row % 2 == 0 { i } else { columns - 1 - i };
+            let sum = &mut sums[row][column / STRIP][column % STRIP];
+            *sum = a[row / STRIP][row % STRIP].fma(b[column / STRIP][column % STRIP], *sum);
+        }
+    }
+}
+
+#[inline]
+unsafe fn store<T: Float>(
+    shape: Shape,
+    place: &Place,
+    p: &Problem,
+    tile: &Part,
+    sums: &Sums<T::Wide>,
+) {
+    let (warp, columns) = (thread::thread_idx_x() / WARP_SIZE, shape.warp_side(B));
+    let slab = Slab::new(
+        shared::dynamic().offset(warp * Slab::<T::Wide>::bytes(columns)),
+        columns,
+    );
+    // SAFETY: the lanes' strips fill the warp's own slab, and the warp owns that part of C.
+    unsafe {
+        for (down, rows) in (0..).zip(sums.as_chunks::<STRIP>().0.iter().take(shape.strips[A])) {
+            for (row, strips) in (0..).zip(rows) {
+                for (across, strip) in (0..).zip(&strips[..shape.strips[B]]) {
+                    slab.put(
+                        place.lane[A] + row,
+                        place.lane[B] + across * LANES_ACROSS * STRIP as u32,
+                        *strip,
+                    );
+                }
+            }
+            slab.store::<T>(p, tile, place.warp[A] + down * SLAB_ROWS, place.warp[B]);
+        }
+    }
+}
+
+#[inline]
+unsafe fn blocked<T: Float, S: Blocking>(p: &Problem) {
+    let shape = S::SHAPE;
+    let tile = p.tile(thread::block_idx_x(), shape.side(A), shape.side(B));
+    // SAFETY: the plan's guarantee. The stage being written is never the one being read, and a
+    // barrier stands between each write and the reads on either side of it.
+    unsafe {
+        if p.fallback.is_planned() && !p.fallback.takes(&tile) {
+            return;
+        }
+        let place = Place::new(shape);
+        let mut loader = Loader::<T, S>::new(p, &tile);
+        let mut stage = shared::dynamic::<T::Wide>();
+        let mut spare = stage.offset(shape.stage());
+
+        let first = loader.fetch();
+        loader.put(stage, &first);
+        thread::sync_threads();
+        let mut fragments = read_fragments(shape, &place, stage, 0);
+        let mut sums = [[[T::Wide::ZERO; STRIP]; MAX_STRIPS]; MAX_STRIPS * STRIP];
+
+        for _ in 0..tile.k_length.div_ceil(shape.depth.into()) {
+            let next_step = loader.fetch();
+            for k in 1..=shape.depth {
+                if k == shape.depth {
+                    loader.put(spare, &next_step);
+                    thread::sync_threads();
+                    core::mem::swap(&mut stage, &mut spare);
+                }
+                let next_fragments = read_fragments(shape, &place, stage, k % shape.depth);
+                multiply(shape, &mut sums, &fragments);
+                fragments = next_fragments;
+            }
+        }
+        thread::sync_threads();
+        store::<T>(shape, &place, p, &tile, &sums);
+    }
+}
+
+macro_rules! shapes {
+    ($($name:ident = $strips:expr, $warps:expr, $depth:expr, $resident:expr;)*) => {$(
+        struct $name;
+        impl Blocking for $name {
+            const SHAPE: Shape = Shape { strips: $strips, warps: $warps, depth: $depth, resident: $resident };
+        }
+    )*};
+}
+
+shapes! {
+    Tile128x256 = [4, 2], [2, 4], 8, 1;
+    Tile128x128 = [4, 2], [2, 2], 8, 2;
+    Tile128x64 = [2, 2], [4, 1], 8, 3;
+    Tile64x64 = [2, 1], [2, 2], 16, 3;
+    Tile128x32 = [2, 1], [4, 1], 16, 3;
+    Tile32x128 = [2, 1], [1, 4], 16, 3;
+}
+
+macro_rules! kernels_for {
+    ($module:ident, $name:literal, $T:ty: $($kernel:ident $shape:ident),*) => {
+        #[doc = concat!("The `", $name, "` module.")]
+        pub mod $module {
+            use super::*;
+
+            warpkit_std::module! {
+                /// Register-blocked products.
+                pub static MODULE: $name, Arch::Sm75;
+                $($kernel: Problem = blocked::<$T, $shape>, $shape::SHAPE.bounds::<<$T as Float>::Wide>();)*
+            }
+
+            /// The module's kernels.
+            pub static KERNELS: &[TiledKernel] = &[$(TiledKernel {
+                kernel: &$kernel,
+                rows: $shape::SHAPE.side(A),
+                columns: $shape::SHAPE.side(B),
+                depth: $shape::SHAPE.depth,
+            }),*];
+        }
+    };
+}
+kernels_for!(large_f32, "blocked_f32_large", f32: BLOCKED_128X256 Tile128x256, BLOCKED_128X128 Tile128x128);
+kernels_for!(small_f32, "blocked_f32_small", f32:
+    BLOCKED_128X64 Tile128x64, BLOCKED_64X64 Tile64x64, BLOCKED_128X32 Tile128x32, BLOCKED_32X128 Tile32x128);
+kernels_for!(small_f16, "blocked_f16", half::f16: BLOCKED_128X64 Tile128x64);
+kernels_for!(small_bf16, "blocked_bf16", half::bf16: BLOCKED_128X64 Tile128x64);
+kernels_for!(small_f64, "blocked_f64", f64: BLOCKED_64X64 Tile64x64);

@@ -1,0 +1,194 @@
+//! `f32` products from `f16` tensor cores (Ootomo and Yokota, arXiv 2203.03341).
+//!
+//! Each row of A and column of B is scaled by a power of two into the range of `f16`. Each value is
+//! then split into a *high* `f16` and a *low* one that holds 2048 times what was rounded away.
+//! The product is `high high + (high low + low high) / 2048`, scaled back.
+//!
+//! A value far below the largest in its line loses bits in the split, and one that is not finite
+//! has no split. Either marks its band of lines, and CUDA cores compute those tiles of C instead.
+
+use half::f16;
+use warpkit_std::tensor::constant;
+use warpkit_std::{GlobalPtr, tensor::maximum as atomic, warp};
+
+use super::problem::Part;
+use super::repack::{self, Repack, RowPiece, SIDE};
+use super::{A, B, Problem};
+use crate::number::{Float, Real, power_of_two};
+use crate::piece::write_piece;
+use crate::walk::Divisor;
+
+/// The lines that share a mark. The tiles of both kernels lie within one band in each direction.
+pub const BAND: u32 = 128;
+
+/// What the low half is multiplied by, which keeps it as far from underflow as the high half.
+const LOW_SCALE: f32 = 2048.0;
+
+/// The values in a piece.
+const WIDTH: usize = 8;
+
+/// The power of two that brings a line's largest magnitude, given as its bits, into [2^14, 2^15).
+#[inline]
+fn scale_exponent(largest: u32) -> i32 {
+    14 + 127 - (largest >> 23).max(1) as i32
+}
+
+/// The parameters of both passes over an operand, whose lines are the source's rows.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Split {
+    /// The copy, whose target is the high halves.
+    pub repack: Repack,
+    /// The elements from a high half to its low half.
+    pub low_offset: i64,
+    /// The bits of the largest magnitude in each line of each matrix. Starts as zeros.
+    pub largest: GlobalPtr<u32>,
+    /// Whether each band needs the safe route. Starts as zeros.
+    pub marks: GlobalPtr<u32>,
+    /// The least scaled magnitude, zero aside, that splits well enough.
+    pub least: f32,
+}
+
+impl Split {
+    #[inline]
+    fn largest_of(&self, piece: &RowPiece<f32, WIDTH>) -> GlobalPtr<u32> {
+        self.largest
+            .offset((u64::from(piece.batch) * self.repack.rows + piece.row) as i64)
+    }
+}
+
+#[inline]
+pub(super) unsafe fn find_largest(p: &Split) {
+    let lanes = SIDE / WIDTH as u32;
+    let visit = |piece: RowPiece<f32, WIDTH>| {
+        // Magnitudes order as their bits do, with infinity and NaN on top.
+        let mut largest = piece
+            .values
+            .iter()
+            .fold(0, |largest, value| largest.max(value.abs().to_bits()));
+        for level in 0..lanes.ilog2() {
+            largest = largest.max(warp::warp_shuffle_xor(largest, 1 << level));
+        }
+        if piece.length > 0 && warp::lane_id().is_multiple_of(lanes) {
+            // SAFETY: the line exists. A maximum is the same in any order.
+            unsafe { atomic::max_global(p.largest_of(&piece), largest) };
+        }
+    };
+    // SAFETY: the plan's guarantee.
+    unsafe { repack::for_each_piece(&p.repack, visit) }
+}
+
+#[inline]
+pub(super) unsafe fn split(p: &Split) {
+    let visit = |piece: RowPiece<f32, WIDTH>| {
+        if piece.length == 0 {
+            return;
+        }
+        // SAFETY: the line exists, and the piece is this thread's own.
+        unsafe {
+            // The scale can be beyond the range of `f32`, but its halves cannot.
+            let exponent = scale_exponent(p.largest_of(&piece).read());
+            let scales = [exponent / 2, exponent - exponent / 2]
+                .map(|part| f32::from_bits(((part + 127) as u32) << 23));
+            let scaled = piece.values.map(|value| value * scales[0] * scales[1]);
+            let high = scaled.map(f16::narrow);
+            let low = core::array::from_fn::<_, WIDTH, _>(|i| {
+                f16::narrow((scaled[i] - high[i].widen()) * LOW_SCALE)
+            });
+            let target = piece.target(&p.repack);
+            write_piece(target, 1, piece.length, high);
+            write_piece(target.offset(p.low_offset), 1, piece.length, low);
+
+            let splits_well = |i: usize| {
+                (piece.values[i] == 0.0) | ((scaled[i].abs() >= p.least) & scaled[i].is_finite())
+            };
+            if !(0..WIDTH).fold(true, |all, i| all & splits_well(i)) {
+                atomic::max_global(p.marks.offset((piece.row / u64::from(BAND)) as i64), 1);
+            }
+        }
+    };
+    // SAFETY: the plan's guarantee.
+    unsafe { repack::for_each_piece(&p.repack, visit) }
+}
+
+/// The marks of both operands.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Fallback {
+    /// For the bands of A's rows and of B's columns.
+    pub marks: [GlobalPtr<u32>; 2],
+}
+
+impl Fallback {
+    /// For a product that is not emulated.
+    pub const NONE: Self = Self {
+        marks: [GlobalPtr::null(); 2],
+    };
+
+    #[inline]
+    pub(super) fn is_planned(&self) -> bool {
+        !self.marks[A].is_null()
+    }
+
+    /// Whether `tile` is left to CUDA cores.
+    ///
+    /// # Safety
+    /// A fallback is planned, and the tile starts within C.
+    #[inline]
+    pub(super) unsafe fn takes(&self, tile: &Part) -> bool {
+        // SAFETY: the caller's promise.
+        let mark = |side: usize, line: u64| unsafe {
+            self.marks[side]
+                .offset((line / u64::from(BAND)) as i64)
+                .read()
+        };
+        mark(A, tile.row) | mark(B, tile.column) != 0
+    }
+}
+
+/// What a tensor-core kernel needs to know of split operands.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Scales {
+    /// [`Split::largest`] of A and of B.
+    pub largest: [GlobalPtr<u32>; 2],
+    /// The elements in one half of one matrix of A and of B. The low half follows the high one.
+    pub half_lengths: [Divisor; 2],
+}
+
+impl Scales {
+    /// For operands that are not split.
+    pub const NONE: Self = Self {
+        largest: [GlobalPtr::null(); 2],
+        half_lengths: [Divisor::new(1); 2],
+    };
+
+    /// The sum at `place` in `tile`, from those of the high and of the mixed products.
+    ///
+    /// # Safety
+    /// The operands are split, and nothing writes their scales.
+    #[inline]
+    pub(super) unsafe fn join<W: Real>(
+        &self,
+        p: &Problem,
+        tile: &Part,
+        place: [u32; 2],
+        high: W,
+        mixed: W,
+    ) -> W {
+        let unscale = |side: usize, first: u64, lines: u64| {
+            let matrix = self.half_lengths[side].div_rem(tile.offsets[side] as u64).0 / 2;
+            // A line beyond the edge, whose sums are never stored, takes the last one's scale.
+            let line = (first + u64::from(place[side])).min(lines - 1);
+            // SAFETY: the line exists, and the caller promises that its entry is constant.
+            let largest = unsafe {
+                constant::read(self.largest[side].offset((matrix * lines + line) as i64))
+            };
+            power_of_two(-scale_exponent(largest))
+        };
+        let scaled = mixed
+            .fma(W::from_f64(f64::from(LOW_SCALE).recip()), high)
+            .to_f64();
+        W::from_f64(scaled * unscale(A, tile.row, p.m.get()) * unscale(B, tile.column, p.n.get()))
+    }
+}

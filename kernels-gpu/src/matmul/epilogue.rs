@@ -1,0 +1,144 @@
+//! From sums to C: alpha, beta, rounding, and the edges.
+//!
+//! The fast kernels hold their sums in whatever pattern suits the multiplying. A warp passes them
+//! through a slab of shared memory, 16 rows at a time, and writes them out a row at a time, which
+//! is coalesced at any alignment.
+
+use warpkit_std::warp::{self, WARP_SIZE};
+use warpkit_std::{GlobalPtr, SharedPtr};
+
+use super::problem::{C, Part, Problem};
+use crate::number::{Float, Number, Real};
+use crate::piece::{read_elements, write_elements};
+
+/// The rows of a slab.
+pub const SLAB_ROWS: u32 = 16;
+
+impl Problem {
+    /// Stores the sum for the first element of `part`.
+    ///
+    /// # Safety
+    /// That element exists, and is this thread's own.
+    #[inline]
+    pub(super) unsafe fn store<T: Float>(&self, part: &Part, sum: T::Wide) {
+        let (offset, Part { row, column, .. }) = (part.offsets[C], *part);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.has_wide_output::<T>() {
+                true => self.update_column::<T::Wide, 1>(self.c.at(offset, row, column), 1, [sum]),
+                false => self.update_column::<T, 1>(self.c.at(offset, row, column), 1, [sum]),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_wide_output<T: Float>(&self) -> bool {
+        size_of::<T>() == size_of::<T::Wide>() || self.wide_output
+    }
+
+    /// Stores `rows` sums down a column of C.
+    #[inline]
+    unsafe fn update_column<O: Float, const N: usize>(
+        &self,
+        first: GlobalPtr<O>,
+        rows: usize,
+        sums: [O::Wide; N],
+    ) {
+        let (alpha, beta) = (O::Wide::from_f64(self.alpha), O::Wide::from_f64(self.beta));
+        let mut values = sums.map(|sum| alpha * sum);
+        // SAFETY: the caller owns these elements.
+        unsafe {
+            if self.beta != 0.0 {
+                let old: [O; N] = read_elements(first, self.c.row_step, rows);
+                values = core::array::from_fn(|i| beta.fma(old[i].widen(), values[i]));
+            }
+            write_elements(first, self.c.row_step, rows, values.map(O::narrow));
+        }
+    }
+}
+
+/// A warp's own [`SLAB_ROWS`] by `columns` sums in shared memory.
+#[derive(Clone, Copy)]
+pub struct Slab<W> {
+    memory: SharedPtr<W>,
+    columns: u32,
+}
+
+impl<W: Real> Slab<W> {
+    /// The bytes of a slab of `columns`.
+    pub const fn bytes(columns: u32) -> u32 {
+        SLAB_ROWS * columns * size_of::<W>() as u32
+    }
+
+    /// The slab at `memory`, with a multiple of 32 `columns`.
+    #[inline]
+    pub fn new(memory: SharedPtr<u8>, columns: u32) -> Self {
+        Self {
+            memory: memory.cast(),
+            columns,
+        }
+    }
+
+    /// Rows are shifted against each other, so that a column's sums fall in different banks.
+    #[inline]
+    fn at(self, row: u32, column: u32) -> SharedPtr<W> {
+        self.memory
+            .offset(row * self.columns + (column ^ ((row % 4) * 8)))
+    }
+
+    /// Puts `N` sums in a row, from a `column` that is a multiple of `N`.
+    ///
+    /// # Safety
+    /// They are within the slab, and no other lane puts them.
+    #[inline]
+    pub unsafe fn put<const N: usize>(self, row: u32, column: u32, sums: [W; N]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.at(row, column).write_array(sums) }
+    }
+
+    /// Stores what was put, with its corner at `row` and `column` of `tile`.
+    ///
+    /// # Safety
+    /// The whole warp calls this, after filling the slab, and owns that part of C.
+    #[inline]
+    pub unsafe fn store<T: Float<Wide = W>>(self, p: &Problem, tile: &Part, row: u32, column: u32) {
+        let corner = Part {
+            row: tile.row + u64::from(row),
+            column: tile.column + u64::from(column),
+            ..*tile
+        };
+        warp::sync_warp();
+        // SAFETY: the caller's promise.
+        unsafe {
+            match p.has_wide_output::<T>() {
+                true => self.store_as::<W>(p, &corner),
+                false => self.store_as::<T>(p, &corner),
+            }
+        }
+        warp::sync_warp();
+    }
+
+    #[inline]
+    unsafe fn store_as<O: Float<Wide = W>>(self, p: &Problem, corner: &Part) {
+        const ROWS: usize = SLAB_ROWS as usize;
+        let rows = p.m.get().saturating_sub(corner.row).min(SLAB_ROWS.into()) as usize;
+        let columns =
+            p.n.get()
+                .saturating_sub(corner.column)
+                .min(self.columns.into()) as u32;
+        let mut column = warp::lane_id();
+        while column < columns {
+            let first = p.c.at::<O>(
+                corner.offsets[C],
+                corner.row,
+                corner.column + u64::from(column),
+            );
+            // SAFETY: the slab is full, and this lane owns its column of C, cut to the edges.
+            unsafe {
+                let sums = core::array::from_fn(|row| self.at(row as u32, column).read());
+                p.update_column::<O, ROWS>(first, rows, sums);
+            }
+            column += WARP_SIZE;
+        }
+    }
+}

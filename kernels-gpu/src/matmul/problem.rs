@@ -1,0 +1,197 @@
+//! What every matmul kernel is told, and how it finds its part.
+
+use core::num::NonZeroU32;
+
+use warpkit_std::GlobalPtr;
+
+use super::emulation::Fallback;
+use crate::walk::{Divisor, Walk};
+
+/// A's place in an array of offsets.
+pub const A: usize = 0;
+/// B's place in an array of offsets.
+pub const B: usize = 1;
+/// C's place in an array of offsets.
+pub const C: usize = 2;
+
+/// A strided matrix.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Matrix {
+    /// The first element.
+    pub data: GlobalPtr<()>,
+    /// The elements between rows.
+    pub row_step: i64,
+    /// The elements between columns.
+    pub column_step: i64,
+}
+
+impl Matrix {
+    /// The same elements with rows and columns exchanged.
+    #[inline]
+    #[must_use]
+    pub const fn transposed(self) -> Self {
+        Self {
+            data: self.data,
+            row_step: self.column_step,
+            column_step: self.row_step,
+        }
+    }
+
+    /// An element of the matrix that starts `offset` elements in.
+    #[inline]
+    pub fn at<T>(&self, offset: i64, row: u64, column: u64) -> GlobalPtr<T> {
+        self.data
+            .cast()
+            .offset(offset + row as i64 * self.row_step + column as i64 * self.column_step)
+    }
+}
+
+/// A batch of products.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Problem {
+    /// `m` by `k`.
+    pub a: Matrix,
+    /// `k` by `n`.
+    pub b: Matrix,
+    /// `m` by `n`.
+    pub c: Matrix,
+    /// The rows of C.
+    pub m: Divisor,
+    /// The columns of C.
+    pub n: Divisor,
+    /// The length of the sums.
+    pub k: u64,
+    /// The factor of the product.
+    pub alpha: f64,
+    /// The factor of the old C, which is not read if this is zero.
+    pub beta: f64,
+    /// Whether C has the accumulators' type instead of the operands'.
+    pub wide_output: bool,
+    /// The parts that K is cut into. Each has its own C.
+    pub splits: NonZeroU32,
+    /// The length of each part but the last: a multiple of the kernel's step.
+    pub split_length: u64,
+    /// The elements between the Cs of two parts.
+    pub split_step: i64,
+    /// How blocks are laid over C.
+    pub order: TileOrder,
+    /// Which tiles an emulated product leaves to CUDA cores.
+    pub fallback: Fallback,
+    /// Where each product's matrices start.
+    pub batches: Walk<3>,
+}
+
+/// The order of the tiles of C. Tiles that run together should lie in a near-square patch, so that
+/// they share their rows of A and columns of B in L2. So the order runs down a band of a few rows
+/// of tiles, a column at a time, and turns back along the next band.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct TileOrder {
+    /// The rows of tiles.
+    pub rows: NonZeroU32,
+    /// The columns of tiles.
+    pub columns: NonZeroU32,
+    /// The rows of tiles in a band, at most `rows`.
+    pub band_rows: NonZeroU32,
+    /// The tiles of all splits and batches.
+    pub count: u32,
+}
+
+impl TileOrder {
+    /// The row and column of tile `index`, and the number of its matrix.
+    #[inline]
+    fn locate(&self, index: u32) -> (u32, u32, u32) {
+        let per_matrix = self.rows.saturating_mul(self.columns);
+        let per_band = self.band_rows.saturating_mul(self.columns);
+        let (matrix, index) = (index / per_matrix, index % per_matrix);
+        let (band, index) = (index / per_band, index % per_band);
+        let top = band * self.band_rows.get();
+        let height = (self.rows.get() - top).min(self.band_rows.get());
+        let height = NonZeroU32::new(height).unwrap_or(NonZeroU32::MIN);
+        let column = if band % 2 == 0 {
+            index / height
+        } else {
+            self.columns.get() - 1 - index / height
+        };
+        (top + index % height, column, matrix)
+    }
+}
+
+/// A part of the work: some of C, summed over some of K.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    /// The first row.
+    pub row: u64,
+    /// The first column.
+    pub column: u64,
+    /// Where the sums start.
+    pub k_start: u64,
+    /// How long they are.
+    pub k_length: u64,
+    /// Where the matrices start.
+    pub offsets: [i64; 3],
+}
+
+impl Problem {
+    /// Tile `index`, where tiles have `rows` and `columns`.
+    #[inline]
+    pub(super) fn tile(&self, index: u32, rows: u32, columns: u32) -> Part {
+        let (row, column, matrix) = self.order.locate(index);
+        let (row, column) = (
+            u64::from(row) * u64::from(rows),
+            u64::from(column) * u64::from(columns),
+        );
+        self.part(
+            row,
+            column,
+            matrix % self.splits,
+            (matrix / self.splits).into(),
+        )
+    }
+
+    /// Element `index` of all the Cs of one `split`, if there is one.
+    #[inline]
+    pub(super) fn element(&self, index: u64, split: u32) -> Option<Part> {
+        let (rest, column) = self.n.div_rem(index);
+        let (batch, row) = self.m.div_rem(rest);
+        (batch < self.batches.count()).then(|| self.part(row, column, split, batch))
+    }
+
+    #[inline]
+    fn part(&self, row: u64, column: u64, split: u32, batch: u64) -> Part {
+        let mut offsets = self.batches.offsets(batch);
+        offsets[C] += i64::from(split) * self.split_step;
+        let k_start = u64::from(split) * self.split_length;
+        Part {
+            row,
+            column,
+            k_start,
+            k_length: (self.k - k_start).min(self.split_length),
+            offsets,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_order_visits_every_tile_once() {
+        let [rows, columns, band_rows] = [7, 5, 3].map(|n| NonZeroU32::new(n).unwrap());
+        let order = TileOrder {
+            rows,
+            columns,
+            band_rows,
+            count: 70,
+        };
+        let mut visits = [[[0; 5]; 7]; 2];
+        for index in 0..order.count {
+            let (row, column, matrix) = order.locate(index);
+            visits[matrix as usize][row as usize][column as usize] += 1;
+        }
+        assert_eq!(visits, [[[1; 5]; 7]; 2]);
+    }
+}

@@ -1,0 +1,63 @@
+//! The second half of a product that was split over K.
+//!
+//! A small C has too few tiles to occupy the GPU, so the plan cuts K into parts, each with a C of
+//! its own. This kernel adds them in a fixed order, where atomics would give different bits on
+//! every run. A power of two of lanes own one element.
+
+use warpkit_std::{GlobalPtr, thread, warp};
+
+use super::Problem;
+use super::dot::BATCH;
+use crate::number::{Float, Real};
+use crate::piece::read_elements;
+
+/// The parameters of the kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct AddSplits {
+    /// The whole problem, with its real C. Its `splits` and `split_step` describe the partials.
+    pub problem: Problem,
+    /// The sums of each split: dense, in the accumulators' type.
+    pub partials: GlobalPtr<()>,
+    /// The base-2 logarithm of the lanes that share an element, at most 5.
+    pub lanes_log2: u32,
+}
+
+#[inline]
+pub(super) unsafe fn add_splits<T: Float>(
+    AddSplits {
+        problem: p,
+        partials,
+        lanes_log2,
+    }: &AddSplits,
+) {
+    let lanes = 1 << lanes_log2;
+    let lane = warp::lane_id() & (lanes - 1);
+    let index = thread::index_1d() >> lanes_log2;
+    let part = p.element(index, 0);
+
+    let mut sum = T::Wide::ZERO;
+    let count = if part.is_some() {
+        (p.splits.get() + lanes - 1 - lane) >> lanes_log2
+    } else {
+        0
+    };
+    for batch in 0..count.div_ceil(BATCH as u32) {
+        let done = batch * BATCH as u32;
+        let split = i64::from(lane + (done << lanes_log2));
+        let first = partials.cast().offset(split * p.split_step + index as i64);
+        // SAFETY: the length keeps the reads within the splits.
+        let terms: [T::Wide; BATCH] =
+            unsafe { read_elements(first, p.split_step << lanes_log2, (count - done) as usize) };
+        for term in terms {
+            sum = sum + term;
+        }
+    }
+    for level in 0..*lanes_log2 {
+        sum = sum + warp::warp_shuffle_xor(sum, 1 << level);
+    }
+    if let (Some(part), 0) = (&part, lane) {
+        // SAFETY: an element's first lane owns it.
+        unsafe { p.store::<T>(part, sum) }
+    }
+}

@@ -1,0 +1,146 @@
+//! What kernels ask of their element types.
+
+use core::ops::{Add, Div, Mul, Neg, Sub};
+
+use bytemuck::Pod;
+use half::{bf16, f16};
+use warpkit_std::{math, tensor::convert};
+
+/// An element type. Every one of them fits an `f64` exactly.
+pub trait Number: Pod {
+    /// The same value.
+    fn to_f64(self) -> f64;
+    /// The nearest float, or the integer that `as` gives.
+    fn from_f64(value: f64) -> Self;
+}
+
+/// A floating-point element type.
+pub trait Float: Number {
+    /// The type that its arithmetic is done in.
+    type Wide: Real;
+    /// The same value.
+    fn widen(self) -> Self::Wide;
+    /// The nearest value.
+    fn narrow(value: Self::Wide) -> Self;
+}
+
+/// A type that CUDA cores compute in.
+pub trait Real:
+    Float<Wide = Self>
+    + PartialOrd
+    + Neg<Output = Self>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+{
+    /// Zero.
+    const ZERO: Self;
+    /// `self * factor + addend`, rounded once.
+    fn fma(self, factor: Self, addend: Self) -> Self;
+}
+
+macro_rules! primitive {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            #[inline]
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+            #[inline]
+            fn from_f64(value: f64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+primitive!(u8, i32, u32, f32, f64);
+
+macro_rules! real {
+    ($($type:ty),*) => {$(
+        impl Float for $type {
+            type Wide = Self;
+            #[inline]
+            fn widen(self) -> Self {
+                self
+            }
+            #[inline]
+            fn narrow(value: Self) -> Self {
+                value
+            }
+        }
+
+        impl Real for $type {
+            const ZERO: Self = 0.0;
+            #[inline]
+            fn fma(self, factor: Self, addend: Self) -> Self {
+                math::mul_add(self, factor, addend)
+            }
+        }
+    )*};
+}
+real!(f32, f64);
+
+macro_rules! half_width {
+    ($type:ty, $widen:path, $narrow:path) => {
+        impl Number for $type {
+            #[inline]
+            fn to_f64(self) -> f64 {
+                self.widen().into()
+            }
+            #[inline]
+            fn from_f64(value: f64) -> Self {
+                Self::narrow(round_to_odd(value))
+            }
+        }
+
+        impl Float for $type {
+            type Wide = f32;
+            #[inline]
+            fn widen(self) -> f32 {
+                $widen(self)
+            }
+            #[inline]
+            fn narrow(value: f32) -> Self {
+                $narrow(value)
+            }
+        }
+    };
+}
+half_width!(f16, convert::f16_to_f32, convert::f32_to_f16);
+half_width!(bf16, convert::bf16_to_f32, bf16::from_f32);
+
+/// Rounds toward zero and sets the last bit if anything was lost, so that a second rounding to a
+/// narrower type gives what one rounding would have.
+#[inline]
+fn round_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    let back = f64::from(nearest);
+    if back == value || value.is_nan() {
+        return nearest;
+    }
+    let toward_zero = nearest.to_bits() - u32::from(back.abs() > value.abs());
+    f32::from_bits(toward_zero | 1)
+}
+
+/// Two to the power `exponent`, which is in -1022..=1023.
+#[inline]
+pub const fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn narrowing_an_f64_rounds_once() {
+        let above_a_tie = 1.0 + power_of_two(-11) + power_of_two(-50);
+        assert_eq!(
+            Number::to_f64(<f16 as Number>::from_f64(above_a_tie)),
+            1.0 + power_of_two(-10)
+        );
+        assert_eq!(<bf16 as Number>::from_f64(1e300), bf16::INFINITY);
+        assert_eq!(<bf16 as Number>::from_f64(-1e-300).to_bits(), 0x8000);
+    }
+}
