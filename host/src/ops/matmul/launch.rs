@@ -1,0 +1,337 @@
+//! The kernels of one product: prepare the operands, multiply, add the splits.
+
+use warpkit_kernels::matmul::dot::Dot;
+use warpkit_kernels::matmul::emulation::{Fallback, Scales, Split};
+use warpkit_kernels::matmul::hopper::{Hopper, STORE_ROWS};
+use warpkit_kernels::matmul::mma_sync::MmaSync;
+use warpkit_kernels::matmul::split_k::AddSplits;
+use warpkit_kernels::matmul::{
+    A, B, C, Matrix, Problem, TiledKernel, naive, repack as repack_kernels, tiled,
+};
+use warpkit_kernels::walk::{Divisor, Walk};
+use warpkit_std::GlobalPtr;
+use warpkit_std::tensor::{MapElement, PANEL_LINES, TensorMap};
+
+use crate::backend::{Grid, Queue};
+use crate::plan::matmul::{
+    Mapping, MatmulPlan, Product, Technique, catalog, lanes_for_splits, least_emulated, tile_order,
+};
+use crate::plan::{axes, divisor, repack};
+use crate::{DType, ErrorKind, Precision, Result};
+
+/// # Safety
+/// The product's matrices are views that the queue may use, and C overlaps neither of the others.
+pub(super) unsafe fn run(queue: &mut Queue<'_>, product: &Product) -> Result<()> {
+    let mut plan = MatmulPlan::new(queue.info(), product)?;
+    if product.elements() == 0 {
+        return Ok(());
+    }
+    let (inner, outer) = product.cut_to_walk();
+    let mut scratch = GlobalPtr::<u8>::null();
+    if plan.scratch_bytes() > 0 {
+        match queue.scratch(plan.scratch_bytes()) {
+            Ok(address) => scratch = GlobalPtr::from_address(address),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                plan = plan.without_scratch(queue.info(), &inner).ok_or(error)?
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    axes::for_each_part(
+        &outer,
+        |axes| axes.is_empty().then_some(()),
+        |(), offsets| {
+            // SAFETY: the caller's promise, for one part of the batch.
+            unsafe {
+                Launches {
+                    queue,
+                    plan: &plan,
+                    scratch,
+                }
+                .run(&inner.shifted(offsets))
+            }
+        },
+    )
+}
+
+struct Launches<'a, 'queue> {
+    queue: &'a mut Queue<'queue>,
+    plan: &'a MatmulPlan,
+    scratch: GlobalPtr<u8>,
+}
+
+/// The blocks of the naive kernel's size that give `elements` their lanes.
+fn blocks_for(elements: u64, lanes_log2: u32) -> u64 {
+    (elements << lanes_log2).div_ceil(naive::THREADS.into())
+}
+
+impl Launches<'_, '_> {
+    fn scratch_at<T>(&self, offset: usize) -> GlobalPtr<T> {
+        self.scratch.offset(offset as i64).cast()
+    }
+
+    unsafe fn run(&mut self, whole: &Product) -> Result<()> {
+        let (simple, elements, splits) = (
+            catalog::simple(whole.dtype),
+            whole.elements(),
+            self.plan.splits,
+        );
+        if splits == 1 {
+            // SAFETY: the caller's promise.
+            return unsafe { self.multiply(whole) };
+        }
+        let partials = self.scratch_at(self.plan.scratch.partials);
+        let lanes_log2 = lanes_for_splits(self.queue.info(), elements, splits);
+        let add = AddSplits {
+            problem: self.problem(whole),
+            partials,
+            lanes_log2,
+        };
+        // SAFETY: the scratch has a dense C for each split.
+        unsafe {
+            self.multiply(&whole.with_dense_sums(partials))?;
+            self.queue.launch(
+                simple.add_splits,
+                Grid::blocks(blocks_for(elements, lanes_log2)),
+                &add,
+            )
+        }
+    }
+
+    /// The kernel's view of `product`, with no tiles yet.
+    fn problem(&self, product: &Product) -> Problem {
+        let [a, b, c] = product.matrices;
+        Problem {
+            a,
+            b,
+            c,
+            m: Divisor::new(product.m),
+            n: Divisor::new(product.n),
+            k: product.k,
+            alpha: product.options.alpha,
+            beta: product.options.beta,
+            wide_output: product.output != product.dtype,
+            splits: divisor(self.plan.splits),
+            split_length: self.plan.split_length,
+            split_step: product.elements() as i64,
+            order: tile_order(self.queue.info(), product, [u32::MAX; 2], 1),
+            fallback: Fallback::NONE,
+            batches: product.walk(),
+        }
+    }
+
+    /// `problem` in tiles of `size`, and a block for each.
+    fn in_tiles(&self, product: &Product, size: [u32; 2]) -> (Problem, Grid) {
+        let order = tile_order(self.queue.info(), product, size, self.plan.splits);
+        (
+            Problem {
+                order,
+                ..self.problem(product)
+            },
+            Grid::blocks(order.count.into()),
+        )
+    }
+
+    unsafe fn multiply(&mut self, product: &Product) -> Result<()> {
+        let (simple, elements) = (catalog::simple(product.dtype), product.elements());
+        // SAFETY: each grid covers the product, and the kernels are for its type.
+        unsafe {
+            match self.plan.technique {
+                Technique::Naive => {
+                    let problem = self.problem(product);
+                    self.queue.launch(
+                        simple.naive,
+                        Grid::blocks(blocks_for(elements, 0)),
+                        &problem,
+                    )
+                }
+                Technique::Tiled => {
+                    let (problem, grid) = self.in_tiles(product, [tiled::SIDE; 2]);
+                    self.queue.launch(simple.tiled, grid, &problem)
+                }
+                Technique::Dot { lanes_log2 } => {
+                    let grid =
+                        Grid::blocks_3d([blocks_for(elements, lanes_log2), self.plan.splits, 1]);
+                    let params = Dot {
+                        problem: self.problem(product),
+                        lanes_log2,
+                    };
+                    self.queue.launch(simple.dot, grid, &params)
+                }
+                Technique::Blocked(tile) => self.blocked(tile, product, Fallback::NONE),
+                Technique::MmaSync(tile) => self.on_tensor_cores(
+                    product,
+                    [tile.rows, tile.columns],
+                    |this, _, problem, scales| {
+                        this.queue.launch(
+                            tile.kernel,
+                            Grid::blocks(problem.order.count.into()),
+                            &MmaSync { problem, scales },
+                        )
+                    },
+                ),
+                Technique::Wgmma(tile) => self.on_tensor_cores(
+                    product,
+                    [tile.rows, tile.columns],
+                    |this, packed, problem, scales| this.wgmma(tile, packed, problem, scales),
+                ),
+            }
+        }
+    }
+
+    unsafe fn blocked(
+        &mut self,
+        tile: &'static TiledKernel,
+        product: &Product,
+        fallback: Fallback,
+    ) -> Result<()> {
+        let (problem, grid) = self.in_tiles(product, [tile.rows, tile.columns]);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.queue.launch(
+                tile.kernel,
+                grid,
+                &Problem {
+                    fallback,
+                    ..problem
+                },
+            )
+        }
+    }
+
+    /// Repacks or splits what the plan says to, and calls `launch` with the product of the copies.
+    unsafe fn on_tensor_cores(
+        &mut self,
+        product: &Product,
+        tile: [u32; 2],
+        launch: impl FnOnce(&mut Self, &Product, Problem, Scales) -> Result<()>,
+    ) -> Result<()> {
+        let (layout, emulated) = (
+            &self.plan.scratch,
+            self.plan.precision() == Precision::Emulated,
+        );
+        let (mut packed, mut scales, mut fallback) =
+            (product.clone(), Scales::NONE, Fallback::NONE);
+        // SAFETY: the plan has laid the scratch out for these copies, scales and marks.
+        unsafe {
+            self.queue
+                .zero(self.scratch.address(), layout.zeroed_bytes)?;
+            for side in [A, B] {
+                let Some(copy) = &layout.copies[side] else {
+                    continue;
+                };
+                let target = Matrix {
+                    data: self.scratch_at(copy.offset),
+                    row_step: copy.pitch as i64,
+                    column_step: 1,
+                };
+                let batches: Walk<2> = packed.replace_operand(side, target, copy.matrix_length);
+                let (params, grid) = repack::plan(
+                    product.lines(side),
+                    target,
+                    [product.line_count(side), product.k],
+                    batches,
+                );
+                if !emulated {
+                    self.queue
+                        .launch(repack::kernel(product.dtype), grid, &params)?;
+                    continue;
+                }
+                let (largest, marks, half) = (
+                    self.scratch_at(copy.largest),
+                    self.scratch_at(copy.marks),
+                    copy.matrix_length / 2,
+                );
+                (
+                    scales.largest[side],
+                    scales.half_lengths[side],
+                    fallback.marks[side],
+                ) = (largest, Divisor::new(half), marks);
+                let params = Split {
+                    repack: params,
+                    low_offset: half as i64,
+                    largest,
+                    marks,
+                    least: least_emulated(product.k),
+                };
+                self.queue
+                    .launch(&repack_kernels::FIND_LARGEST, grid, &params)?;
+                self.queue.launch(&repack_kernels::SPLIT, grid, &params)?;
+            }
+            let problem = Problem {
+                fallback,
+                ..self.in_tiles(&packed, tile).0
+            };
+            if emulated {
+                packed.dtype = DType::F16;
+                self.blocked(catalog::fallback(), product, fallback)?;
+            }
+            launch(self, &packed, problem, scales)
+        }
+    }
+
+    unsafe fn wgmma(
+        &mut self,
+        tile: &'static TiledKernel<Hopper>,
+        product: &Product,
+        problem: Problem,
+        scales: Scales,
+    ) -> Result<()> {
+        let mut params = Hopper {
+            maps: [TensorMap([0; 16]); 3],
+            matrix_steps: [Divisor::new(1); 3],
+            along_k: [true; 2],
+            stores_tiles: false,
+            problem,
+            scales,
+        };
+        let halves = if self.plan.precision() == Precision::Emulated {
+            scales.half_lengths.map(|half| Some(half.get()))
+        } else {
+            [None; 2]
+        };
+        let mappings = [
+            Mapping::of_operand(product, A, halves[A]),
+            Mapping::of_operand(product, B, halves[B]),
+            Mapping::of_output(product, self.plan.splits),
+        ];
+        for (which, mapping) in mappings.into_iter().enumerate() {
+            let Some(mapping) = mapping else { continue };
+            let (dtype, rows) = if which == C {
+                (product.output, STORE_ROWS)
+            } else {
+                (product.dtype, PANEL_LINES)
+            };
+            let element = match dtype {
+                DType::F32 if which == C => MapElement::Bits32,
+                DType::F32 => MapElement::Tf32,
+                _ => MapElement::Bits16,
+            };
+            params.maps[which] = self.queue.tensor_map(&mapping.spec(element, rows))?;
+            params.matrix_steps[which] = Divisor::new(mapping.matrix_step);
+            match which {
+                C => params.stores_tiles = true,
+                side => params.along_k[side] = !mapping.transposed,
+            }
+        }
+        let cluster = tile.kernel.info().bounds().cluster_blocks();
+        let most = (self.queue.info().multiprocessors() / cluster).max(1);
+        // As few clusters as finish in the same number of rounds: they share L2 better.
+        let clusters = if crate::plan::tune("WK_ALL_SMS", 0) == 1 {
+            most.min(problem.order.count)
+        } else {
+            problem
+                .order
+                .count
+                .div_ceil(problem.order.count.div_ceil(most))
+        };
+        // SAFETY: the plan repacked each operand that has no mapping.
+        unsafe {
+            self.queue.launch(
+                tile.kernel,
+                Grid::blocks((clusters * cluster).into()),
+                &params,
+            )
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Matrix products.
+
+mod launch;
+mod options;
+
+pub use options::{MatmulKernel, MatmulOptions, Precision};
+use warpkit_std::GlobalPtr;
+
+use super::{expect_output, pointer};
+use crate::array::RawView;
+use crate::array::byte_count;
+use crate::array::layout::Layout;
+use crate::error::during;
+pub use crate::plan::matmul::MatmulPlan;
+use crate::plan::matmul::{Product, result_shape};
+use crate::{DeviceArray, DeviceRef, Error, ErrorKind, Float, Result, bf16, f16};
+
+/// A type that a product of `T` can be stored in: `T`, or `f32` for [`f16`](struct@f16) and [`bf16`].
+pub trait MatmulOutput<T: Float>: Float {}
+impl<T: Float> MatmulOutput<T> for T {}
+impl MatmulOutput<f16> for f32 {}
+impl MatmulOutput<bf16> for f32 {}
+
+fn matmul(
+    op: &'static str,
+    views @ [a, b, c]: [&RawView; 3],
+    options: MatmulOptions,
+) -> Result<()> {
+    expect_output(c, &result_shape(a.shape(), b.shape())?)?;
+    let product = Product::new(
+        views.map(|view| (pointer(view, 0), view.layout())),
+        [a.dtype(), c.dtype()],
+        options,
+    )?;
+    // SAFETY: the product is of the views' own layouts, and the borrows keep C apart.
+    a.stream().enqueue(op, &[a, b], &[c], |queue| unsafe {
+        launch::run(queue, &product)
+    })
+}
+
+/// # Matrix products
+impl<T: Float> DeviceRef<T> {
+    /// The matrix product, shaped as by NumPy's `matmul`: the last two axes are the matrices, any
+    /// before them are batches that broadcast, and an operand with one axis is a vector.
+    ///
+    /// 16-bit types are summed in `f32`. The same call on the same card gives the same bits.
+    ///
+    /// # Errors
+    /// If the shapes do not fit, or the arrays are on different devices.
+    ///
+    /// ```
+    /// # use warpkit::ndarray::array;
+    /// let x = warpkit::Device::auto()?.upload(&array![[1.0f32, 2.0], [3.0, 4.0]])?;
+    /// let gram = x.t().matmul(&x)?;
+    /// assert_eq!(gram.to_vec()?, [10.0, 14.0, 14.0, 20.0]);
+    /// # warpkit::Result::Ok(())
+    /// ```
+    pub fn matmul(&self, other: &DeviceRef<T>) -> Result<DeviceArray<T>> {
+        self.matmul_as(other, MatmulOptions::new())
+    }
+
+    /// [`matmul`](Self::matmul) with a factor, a precision or a chosen kernel.
+    ///
+    /// # Errors
+    /// Also if beta is not 0, or the kernel or precision does not suit the card and the type.
+    ///
+    /// ```
+    /// use warpkit::{Device, MatmulOptions, Precision};
+    ///
+    /// let x = Device::auto()?.full(&[64, 64], 0.5f32)?;
+    /// let fast = MatmulOptions::new().precision(Precision::Emulated);
+    /// assert_eq!(x.matmul_with(&x, fast)?.to_vec()?, [16.0; 64 * 64]);
+    /// # warpkit::Result::Ok(())
+    /// ```
+    pub fn matmul_with(
+        &self,
+        other: &DeviceRef<T>,
+        options: MatmulOptions,
+    ) -> Result<DeviceArray<T>> {
+        self.matmul_as(other, options)
+    }
+
+    /// [`matmul_with`](Self::matmul_with) with a result of type `U`, so that a 16-bit product can
+    /// keep its `f32` sums.
+    ///
+    /// ```
+    /// use warpkit::{Device, MatmulOptions, bf16};
+    ///
+    /// let ones = Device::auto()?.full(&[257], bf16::ONE)?;
+    /// assert_eq!(ones.matmul_as::<f32>(&ones, MatmulOptions::new())?.item()?, 257.0);
+    /// # warpkit::Result::Ok(())
+    /// ```
+    pub fn matmul_as<U: MatmulOutput<T>>(
+        &self,
+        other: &DeviceRef<T>,
+        options: MatmulOptions,
+    ) -> Result<DeviceArray<U>> {
+        let op = "matmul";
+        if options.beta != 0.0 {
+            return Err(Error::new(
+                ErrorKind::InvalidArgument,
+                op,
+                "beta needs an existing C: call matmul_into",
+            ));
+        }
+        let shape = during(op, || result_shape(self.shape(), other.shape()))?;
+        self.result(op, &shape, |out| {
+            matmul(op, [self.raw(), other.raw(), out], options)
+        })
+    }
+
+    /// `out = alpha self other + beta out`, where `out` has the product's shape. After an error
+    /// about shapes, options or memory, `out` is as it was.
+    ///
+    /// ```
+    /// use warpkit::{Device, MatmulOptions};
+    ///
+    /// let device = Device::auto()?;
+    /// let (x, mut sum) = (device.full(&[2, 2], 1.0f64)?, device.full(&[2, 2], 10.0)?);
+    /// x.matmul_into(&x, &mut sum, MatmulOptions::new().alpha(3.0).beta(1.0))?;
+    /// assert_eq!(sum.to_vec()?, [16.0; 4]);
+    /// # warpkit::Result::Ok(())
+    /// ```
+    pub fn matmul_into<U: MatmulOutput<T>>(
+        &self,
+        other: &DeviceRef<T>,
+        out: &mut DeviceRef<U>,
+        options: MatmulOptions,
+    ) -> Result<()> {
+        during("matmul_into", || {
+            matmul("matmul_into", [self.raw(), other.raw(), out.raw()], options)
+        })
+    }
+
+    /// How [`matmul_with`](Self::matmul_with) would compute this product. Nothing is run.
+    ///
+    /// ```
+    /// use warpkit::{Device, MatmulKernel, MatmulOptions};
+    ///
+    /// let x = Device::auto()?.zeros::<f32>(&[256, 256])?;
+    /// let plan = x.matmul_plan(&x, MatmulOptions::new())?;
+    /// assert_eq!(plan.kernel(), MatmulKernel::RegisterBlocked);
+    /// println!("{plan}");
+    /// # warpkit::Result::Ok(())
+    /// ```
+    pub fn matmul_plan(&self, other: &DeviceRef<T>, options: MatmulOptions) -> Result<MatmulPlan> {
+        during("matmul_plan", || {
+            self.device().expect_same(other.device(), "array")?;
+            let shape = result_shape(self.shape(), other.shape())?;
+            byte_count(&shape, T::DTYPE)?;
+            let [a, b] = [self.raw(), other.raw()].map(|view| (pointer(view, 0), view.layout()));
+            let product = Product::new(
+                [a, b, (GlobalPtr::null(), &Layout::row_major(&shape))],
+                [T::DTYPE; 2],
+                options,
+            )?;
+            MatmulPlan::new(self.device().info(), &product)
+        })
+    }
+}

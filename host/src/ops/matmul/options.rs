@@ -1,0 +1,120 @@
+//! What a caller can choose about a product.
+
+use std::fmt;
+
+/// A rung of the ladder of kernels. The choice never lowers precision.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MatmulKernel {
+    /// The fastest that the card, the type, the precision and the free memory allow.
+    #[default]
+    Auto,
+    /// One thread for each element, straight from global memory.
+    Naive,
+    /// Square tiles in shared memory.
+    Tiled,
+    /// Warp tiles in registers, with pipelined loads.
+    RegisterBlocked,
+    /// A few lanes for each element: for a matrix times a vector, and for tiny matrices.
+    Dot,
+    /// The card's best tensor-core kernel.
+    TensorCore,
+    /// Tensor cores through `mma.sync`, on sm_80 and later.
+    MmaSync,
+    /// Tensor cores through TMA and `wgmma`, on Hopper. Not for `f64`.
+    Wgmma,
+}
+
+impl fmt::Display for MatmulKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Auto => "auto",
+            Self::Naive => "naive",
+            Self::Tiled => "tiled",
+            Self::RegisterBlocked => "register-blocked",
+            Self::Dot => "dot",
+            Self::TensorCore => "tensor-core",
+            Self::MmaSync => "mma-sync",
+            Self::Wgmma => "wgmma",
+        })
+    }
+}
+
+/// How `f32` is multiplied. Each bound is on an element's error, where S is its sum of `|a| |b|`,
+/// and holds short of underflow and overflow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// In the type's own arithmetic, or `f32` for 16-bit types. For `f32`: `K 2^-24 S`.
+    #[default]
+    Full,
+    /// As three `f16` products on tensor cores: `(K + 64) 2^-24 S`, and usually nearer than
+    /// [`Full`](Self::Full). Tiles that this cannot be promised for, as when a row's magnitudes
+    /// spread too far or it holds an infinity or NaN, are computed as `Full`.
+    Emulated,
+    /// On tensor cores, with operands rounded to 11 significant bits: `(2^-10 + K 2^-23) S`.
+    Tf32,
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Full => "full",
+            Self::Emulated => "emulated",
+            Self::Tf32 => "tf32",
+        })
+    }
+}
+
+/// Options of a product `C = alpha A B + beta C`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct MatmulOptions {
+    pub(crate) alpha: f64,
+    pub(crate) beta: f64,
+    pub(crate) kernel: MatmulKernel,
+    pub(crate) precision: Precision,
+}
+
+impl Default for MatmulOptions {
+    fn default() -> Self {
+        Self {
+            alpha: 1.0,
+            beta: 0.0,
+            kernel: MatmulKernel::Auto,
+            precision: Precision::Full,
+        }
+    }
+}
+
+impl MatmulOptions {
+    /// `C = A B`, at full precision, by the fastest kernel.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the factor of the product. It is rounded to `f32` unless the type is `f64`.
+    pub fn alpha(mut self, alpha: f64) -> Self {
+        self.alpha = alpha;
+        self
+    }
+
+    /// Sets the factor of the old C, for [`matmul_into`](crate::DeviceRef::matmul_into). With 0, C
+    /// is never read.
+    pub fn beta(mut self, beta: f64) -> Self {
+        self.beta = beta;
+        self
+    }
+
+    /// Forces a kernel. One that the card, type or precision does not allow is an error.
+    pub fn kernel(mut self, kernel: MatmulKernel) -> Self {
+        self.kernel = kernel;
+        self
+    }
+
+    /// Lets `f32` use tensor cores. A card without them computes at full precision.
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.precision = precision;
+        self
+    }
+}

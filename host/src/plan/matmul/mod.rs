@@ -1,0 +1,297 @@
+//! Which kernel a product gets.
+
+pub(crate) mod catalog;
+mod cost;
+mod mapping;
+mod product;
+mod scratch;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::fmt;
+
+pub(crate) use cost::tile_order;
+pub(crate) use mapping::Mapping;
+pub(crate) use product::{Product, result_shape};
+use scratch::Scratch;
+use warpkit_kernels::matmul::hopper::Hopper;
+use warpkit_kernels::matmul::mma_sync::MmaSync;
+use warpkit_kernels::matmul::{A, B, TiledKernel, dot};
+
+use crate::{DType, DeviceInfo, Error, ErrorKind, MatmulKernel, Precision, Result};
+
+/// A C with no more elements than this would leave nearly all of any tile empty.
+const TINY_ELEMENTS: u64 = 64;
+/// The threads that keep a multiprocessor's share of memory busy.
+const BUSY_THREADS: u64 = 1024;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Technique {
+    Naive,
+    Tiled,
+    Dot { lanes_log2: u32 },
+    Blocked(&'static TiledKernel),
+    MmaSync(&'static TiledKernel<MmaSync>),
+    Wgmma(&'static TiledKernel<Hopper>),
+}
+
+/// How a product is computed, from [`matmul_plan`](crate::DeviceRef::matmul_plan). Its `Display`
+/// is a line for people, and may change between releases, as may the choice itself.
+#[derive(Clone)]
+pub struct MatmulPlan {
+    pub(crate) technique: Technique,
+    pub(crate) splits: u64,
+    pub(crate) split_length: u64,
+    pub(crate) scratch: Scratch,
+    precision: Precision,
+}
+
+impl MatmulPlan {
+    /// The rung that multiplies: never `Auto` or `TensorCore`.
+    pub fn kernel(&self) -> MatmulKernel {
+        match self.technique {
+            Technique::Naive => MatmulKernel::Naive,
+            Technique::Tiled => MatmulKernel::Tiled,
+            Technique::Dot { .. } => MatmulKernel::Dot,
+            Technique::Blocked(_) => MatmulKernel::RegisterBlocked,
+            Technique::MmaSync(_) => MatmulKernel::MmaSync,
+            Technique::Wgmma(_) => MatmulKernel::Wgmma,
+        }
+    }
+
+    /// The precision that it multiplies at: the one asked for, or full on CUDA cores.
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// The memory that it takes from the pool while it runs.
+    pub fn scratch_bytes(&self) -> usize {
+        self.scratch.bytes
+    }
+
+    pub(crate) fn new(device: &DeviceInfo, product: &Product) -> Result<Self> {
+        let rung = rung(device, product)?;
+        Ok(Self::of_rung(device, &product.cut_to_walk().0, rung, true))
+    }
+
+    /// A slower plan that needs no scratch, unless the forced kernel cannot do without.
+    pub(crate) fn without_scratch(&self, device: &DeviceInfo, product: &Product) -> Option<Self> {
+        let unsplit = Self::of_rung(device, product, self.kernel(), false);
+        if unsplit.scratch_bytes() == 0 {
+            return Some(unsplit);
+        }
+        (product.options.kernel == MatmulKernel::Auto)
+            .then(|| Self::of_rung(device, product, MatmulKernel::RegisterBlocked, false))
+    }
+
+    fn of_rung(
+        device: &DeviceInfo,
+        product: &Product,
+        rung: MatmulKernel,
+        may_split: bool,
+    ) -> Self {
+        let (dtype, asked) = (product.dtype, product.options.precision);
+        // Against bf16 on tensor cores, and against f32 on CUDA cores.
+        let slowdown = match (dtype, asked) {
+            (DType::F64, _) => 12.0,
+            (_, Precision::Emulated) => 3.0,
+            (_, Precision::Tf32) => 2.0,
+            _ => 1.0,
+        };
+        let tiled = match rung {
+            _ if product.k == 0 || product.elements() == 0 => None,
+            MatmulKernel::Tiled => Some((Technique::Tiled, 1, product.k)),
+            MatmulKernel::Dot => Some(dot_shape(device, product, may_split)),
+            MatmulKernel::RegisterBlocked => cost::fastest(
+                device,
+                product,
+                catalog::blocked(dtype),
+                (&cost::BLOCKED, 1.0),
+                may_split,
+            )
+            .map(|choice| {
+                (
+                    Technique::Blocked(choice.tile),
+                    choice.splits,
+                    choice.split_length,
+                )
+            }),
+            MatmulKernel::MmaSync => {
+                let tiles = catalog::mma_sync(device, dtype, asked).into_iter();
+                cost::fastest(
+                    device,
+                    product,
+                    tiles,
+                    (&cost::MMA_SYNC, slowdown),
+                    may_split,
+                )
+                .map(|choice| {
+                    (
+                        Technique::MmaSync(choice.tile),
+                        choice.splits,
+                        choice.split_length,
+                    )
+                })
+            }
+            MatmulKernel::Wgmma => {
+                let tiles = catalog::wgmma(device, dtype, asked).into_iter().flatten();
+                cost::fastest(device, product, tiles, (&cost::WGMMA, slowdown), may_split).map(
+                    |choice| {
+                        (
+                            Technique::Wgmma(choice.tile),
+                            choice.splits,
+                            choice.split_length,
+                        )
+                    },
+                )
+            }
+            _ => None,
+        };
+        let (technique, splits, split_length) = tiled.unwrap_or((Technique::Naive, 1, product.k));
+        let precision = if matches!(technique, Technique::MmaSync(_) | Technique::Wgmma(_)) {
+            asked
+        } else {
+            Precision::Full
+        };
+        let emulated = precision == Precision::Emulated;
+        let repacked = [A, B].map(|side| match technique {
+            Technique::MmaSync(_) => emulated || !mapping::has_aligned_lines(product, side),
+            Technique::Wgmma(_) => emulated || Mapping::of_operand(product, side, None).is_none(),
+            _ => false,
+        });
+        Self {
+            technique,
+            splits,
+            split_length,
+            scratch: Scratch::new(product, repacked, emulated, splits),
+            precision,
+        }
+    }
+}
+
+/// The rung that the options ask for, or an error that names the choices.
+fn rung(device: &DeviceInfo, product: &Product) -> Result<MatmulKernel> {
+    use MatmulKernel::{Auto, Dot, MmaSync, Naive, RegisterBlocked, TensorCore, Tiled, Wgmma};
+    let (dtype, kernel, precision) = (
+        product.dtype,
+        product.options.kernel,
+        product.options.precision,
+    );
+    if precision != Precision::Full && dtype != DType::F32 {
+        let message = format!("{precision} precision is for f32; {dtype} takes only full");
+        return Err(Error::unnamed(ErrorKind::InvalidArgument, message));
+    }
+    let mappable = [product.m, product.n, product.k, 2 * product.batch_count()]
+        .iter()
+        .all(|&side| side <= mapping::MAX_EXTENT);
+    let wgmma = mappable && catalog::wgmma(device, dtype, precision).is_some();
+    let mma_sync = catalog::mma_sync(device, dtype, precision).is_some();
+    let allows = |kernel| match kernel {
+        Auto => true,
+        Naive | Tiled | RegisterBlocked | Dot => precision == Precision::Full,
+        TensorCore | MmaSync => mma_sync,
+        Wgmma => wgmma,
+    };
+    if !allows(kernel) {
+        let choices = [
+            Auto,
+            Naive,
+            Tiled,
+            RegisterBlocked,
+            Dot,
+            TensorCore,
+            MmaSync,
+            Wgmma,
+        ]
+        .into_iter()
+        .filter(|&kernel| allows(kernel));
+        let choices: Vec<_> = choices.map(|kernel| kernel.to_string()).collect();
+        let (major, minor) = device.compute_capability();
+        let hint = if dtype == DType::F32 && precision == Precision::Full {
+            " (tensor cores take f32 at emulated or tf32 precision)"
+        } else {
+            ""
+        };
+        let message = format!(
+            "the {kernel} kernel cannot multiply this {dtype} product at {precision} precision on compute capability {major}.{minor}; choose from {}{hint}",
+            choices.join(", ")
+        );
+        return Err(Error::unnamed(ErrorKind::Unsupported, message));
+    }
+    Ok(match kernel {
+        Auto if product.n == 1 || product.m * product.n <= TINY_ELEMENTS => Dot,
+        Auto | TensorCore if wgmma => Wgmma,
+        Auto | TensorCore if mma_sync => MmaSync,
+        Auto => RegisterBlocked,
+        forced => forced,
+    })
+}
+
+/// Lanes share an element where that makes their reads of A neighbours, or there are few elements.
+fn dot_shape(device: &DeviceInfo, product: &Product, may_split: bool) -> (Technique, u64, u64) {
+    let (a, batch) = (product.matrices[A], dot::BATCH as u64);
+    let along_k = product.m < 32 || a.column_step.unsigned_abs() <= a.row_step.unsigned_abs();
+    let lanes_log2 = if along_k {
+        (product.k / (batch / 2)).clamp(1, 32).ilog2()
+    } else {
+        0
+    };
+    let wanted = (2 * u64::from(device.multiprocessors()) * BUSY_THREADS) >> lanes_log2;
+    let depth = batch << lanes_log2;
+    let splits = if may_split {
+        (wanted / product.elements())
+            .min(product.k / (8 * depth))
+            .min(u16::MAX.into())
+    } else {
+        1
+    };
+    let (splits, length) = cost::cut(product.k, splits, depth);
+    (Technique::Dot { lanes_log2 }, splits, length)
+}
+
+/// The base-2 logarithm of the lanes that add up one element's `splits`.
+pub(crate) fn lanes_for_splits(device: &DeviceInfo, elements: u64, splits: u64) -> u32 {
+    let idle = u64::from(device.multiprocessors()) * BUSY_THREADS / elements;
+    idle.min(splits / dot::BATCH as u64).clamp(1, 32).ilog2()
+}
+
+/// The least magnitude, in a line scaled to reach 2^14, that emulation may split in a sum of `k`.
+///
+/// Below 2^-14 the high half of a value x is subnormal. The split then loses up to 2^-36 / x of it,
+/// and the product of two low halves, which is left out, is up to (2^-25 / x)^2 of the whole. Each
+/// may be a quarter of the `k 2^-24` that plain `f32` is allowed.
+pub(crate) fn least_emulated(k: u64) -> f32 {
+    let tolerance = k.clamp(16, 8192) as f32 * 2f32.powi(-26);
+    2f32.powi(-25) / tolerance.sqrt()
+}
+
+impl fmt::Display for MatmulPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.kernel())?;
+        let tile = match self.technique {
+            Technique::Blocked(tile) => Some([tile.rows, tile.columns, tile.depth]),
+            Technique::MmaSync(tile) => Some([tile.rows, tile.columns, tile.depth]),
+            Technique::Wgmma(tile) => Some([tile.rows, tile.columns, tile.depth]),
+            _ => None,
+        };
+        if let Some([rows, columns, depth]) = tile {
+            write!(f, ", tiles of {rows}x{columns}x{depth}")?;
+        }
+        write!(f, ", {} precision", self.precision)?;
+        if self.splits > 1 {
+            write!(f, ", K in {} parts", self.splits)?;
+        }
+        match self.scratch.copies.iter().flatten().count() {
+            0 => {}
+            1 => f.write_str(", one operand repacked")?,
+            _ => f.write_str(", both operands repacked")?,
+        }
+        write!(f, ", {} bytes of scratch", self.scratch_bytes())
+    }
+}
+
+impl fmt::Debug for MatmulPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "MatmulPlan({self})")
+    }
+}

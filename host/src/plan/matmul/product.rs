@@ -1,0 +1,259 @@
+//! A product of arrays, reduced to a batch of strided matrices in the form that suits kernels.
+
+use warpkit_kernels::matmul::{A, B, C, Matrix};
+use warpkit_kernels::walk::{Axis, MAX_AXES, Walk};
+use warpkit_std::GlobalPtr;
+
+use crate::array::layout::{Layout, PerAxis};
+use crate::plan::axes::{self, Axes, broadcast_shape};
+use crate::{DType, Error, ErrorKind, MatmulOptions, Result};
+
+/// The shape of the product of arrays of shapes `a` and `b`.
+pub(crate) fn result_shape(a: &[usize], b: &[usize]) -> Result<PerAxis<usize>> {
+    let mismatch = |why: String| {
+        Error::unnamed(
+            ErrorKind::Shape,
+            format!("cannot multiply {a:?} by {b:?}: {why}"),
+        )
+    };
+    let (a_batch, m, a_k) = match a {
+        [batch @ .., m, k] => (batch, Some(*m), k),
+        [k] => (&[][..], None, k),
+        [] => return Err(mismatch("the first has no axes".into())),
+    };
+    let (b_batch, b_k, n) = match b {
+        [batch @ .., k, n] => (batch, k, Some(*n)),
+        [k] => (&[][..], k, None),
+        [] => return Err(mismatch("the second has no axes".into())),
+    };
+    if a_k != b_k {
+        return Err(mismatch(format!(
+            "the first has {a_k} columns, and the second {b_k} rows"
+        )));
+    }
+    let mut shape = broadcast_shape(a_batch, b_batch)
+        .map_err(|error| mismatch(format!("batch {}", error.message())))?;
+    shape.extend(m.into_iter().chain(n));
+    Ok(shape)
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Product {
+    /// A, B and C.
+    pub matrices: [Matrix; 3],
+    pub m: u64,
+    pub n: u64,
+    pub k: u64,
+    pub batches: Axes<3>,
+    /// The type of A and B.
+    pub dtype: DType,
+    /// The type of C.
+    pub output: DType,
+    pub options: MatmulOptions,
+}
+
+impl Product {
+    /// From the first element and layout of A, B and C, whose shapes fit.
+    pub fn new(
+        arrays: [(GlobalPtr<()>, &Layout); 3],
+        [dtype, output]: [DType; 2],
+        mut options: MatmulOptions,
+    ) -> Result<Self> {
+        // A vector becomes a matrix of one row or column, and C gains that axis too.
+        let mut layouts = arrays.map(|(_, layout)| layout.clone());
+        for (side, from_end) in [(B, 0), (A, 1)] {
+            if layouts[side].shape.len() == 1 {
+                for which in [side, C] {
+                    let layout = &mut layouts[which];
+                    let place = layout.shape.len() - from_end;
+                    layout.shape.insert(place, 1);
+                    layout.strides.insert(place, 0);
+                }
+            }
+        }
+        let batch_shape = &layouts[C].shape[..layouts[C].shape.len() - 2];
+        let (mut sides, mut batch_strides) = ([[0; 2]; 3], <[PerAxis<isize>; 3]>::default());
+        let mut matrices = arrays.map(|(data, _)| Matrix {
+            data,
+            row_step: 0,
+            column_step: 0,
+        });
+        for (which, Layout { shape, strides, .. }) in layouts.iter().enumerate() {
+            let batch = shape.len() - 2;
+            sides[which] = [shape[batch] as u64, shape[batch + 1] as u64];
+            (matrices[which].row_step, matrices[which].column_step) =
+                (strides[batch] as i64, strides[batch + 1] as i64);
+            batch_strides[which] = Layout::strided(&shape[..batch], &strides[..batch])
+                .broadcast(batch_shape)?
+                .strides;
+        }
+        let batches = axes::merged(
+            axes::shared(
+                batch_shape,
+                batch_strides.each_ref().map(|strides| &strides[..]),
+            ),
+            C,
+        );
+        let ([m, k], [_, n]) = (sides[A], sides[B]);
+        if k == 0 {
+            // The empty sum adds nothing, whatever alpha is: -0 keeps even the sign of a zero in C.
+            options.alpha = if options.beta == 0.0 { 0.0 } else { -0.0 };
+        }
+        Ok(Self {
+            matrices,
+            m,
+            n,
+            k,
+            batches,
+            dtype,
+            output,
+            options,
+        }
+        .with_batches_as_rows()
+        .with_long_rows())
+    }
+
+    /// Batches that share B and continue the rows of A and C are just a taller matrix.
+    fn with_batches_as_rows(mut self) -> Self {
+        let rows = Axis {
+            extent: self.m,
+            steps: [self.matrices[A].row_step, 0, self.matrices[C].row_step],
+        };
+        if let Some(&batch) = self.batches.first().filter(|batch| batch.steps[B] == 0)
+            && let [rows] = axes::merged([rows, batch], C)[..]
+        {
+            (self.m, self.matrices[A].row_step, self.matrices[C].row_step) =
+                (rows.extent, rows.steps[A], rows.steps[C]);
+            self.batches.remove(0);
+        }
+        self
+    }
+
+    /// Transposes the whole product if that makes C row-major, or makes a vector result a column.
+    fn with_long_rows(mut self) -> Self {
+        let [a, b, c] = self.matrices;
+        if self.n > 1 && (self.m == 1 || c.row_step.unsigned_abs() < c.column_step.unsigned_abs()) {
+            self.matrices = [b, a, c].map(Matrix::transposed);
+            (self.m, self.n) = (self.n, self.m);
+            self.batches
+                .iter_mut()
+                .for_each(|axis| axis.steps.swap(A, B));
+        }
+        self
+    }
+
+    pub fn batch_count(&self) -> u64 {
+        self.batches.iter().map(|axis| axis.extent).product()
+    }
+
+    /// The elements of all the Cs.
+    pub fn elements(&self) -> u64 {
+        self.m * self.n * self.batch_count()
+    }
+
+    /// The type that sums are kept in.
+    pub fn wide(&self) -> DType {
+        if self.dtype == DType::F64 {
+            DType::F64
+        } else {
+            DType::F32
+        }
+    }
+
+    /// An operand with its lines along K as rows: A, or B transposed.
+    pub fn lines(&self, side: usize) -> Matrix {
+        if side == A {
+            self.matrices[A]
+        } else {
+            self.matrices[B].transposed()
+        }
+    }
+
+    pub fn line_count(&self, side: usize) -> u64 {
+        if side == A { self.m } else { self.n }
+    }
+
+    /// The batch axes along which matrix `which` changes, with its step.
+    pub fn own_batches(&self, which: usize) -> impl Iterator<Item = (u64, i64)> + Clone {
+        self.batches
+            .iter()
+            .map(move |axis| (axis.extent, axis.steps[which]))
+            .filter(|&(_, step)| step != 0)
+    }
+
+    /// The product with as many batch axes as a kernel can walk, and the axes left over.
+    pub fn cut_to_walk(&self) -> (Self, Axes<3>) {
+        let (inner, outer) = self.batches.split_at(self.batches.len().min(MAX_AXES));
+        (
+            Self {
+                batches: inner.into(),
+                ..self.clone()
+            },
+            outer.into(),
+        )
+    }
+
+    /// The batches of a product that was [cut](Self::cut_to_walk).
+    pub fn walk(&self) -> Walk<3> {
+        Walk::new(&self.batches).expect("the batch axes were cut to fit")
+    }
+
+    /// The same product, `offsets` elements further into each array.
+    pub fn shifted(&self, offsets: [i64; 3]) -> Self {
+        let mut shifted = self.clone();
+        for (which, dtype) in [self.dtype, self.dtype, self.output]
+            .into_iter()
+            .enumerate()
+        {
+            let data = &mut shifted.matrices[which].data;
+            *data = data
+                .cast::<u8>()
+                .offset(offsets[which] * dtype.size() as i64)
+                .cast();
+        }
+        shifted
+    }
+
+    /// The bare product, with its sums going to a dense array at `data`.
+    pub fn with_dense_sums(&self, data: GlobalPtr<()>) -> Self {
+        let mut dense = Self {
+            output: self.wide(),
+            options: self.options.alpha(1.0).beta(0.0),
+            ..self.clone()
+        };
+        dense.matrices[C] = Matrix {
+            data,
+            row_step: self.n as i64,
+            column_step: 1,
+        };
+        dense.pack_batches(C, self.m * self.n);
+        dense
+    }
+
+    /// Puts a copy in an operand's place, given as its `lines`, with `length` elements for each
+    /// distinct matrix. Returns the walk over the old matrices and their copies.
+    pub fn replace_operand(&mut self, side: usize, lines: Matrix, length: u64) -> Walk<2> {
+        let old: PerAxis<_> = self.own_batches(side).collect();
+        self.matrices[side] = if side == A { lines } else { lines.transposed() };
+        self.pack_batches(side, length);
+        let pairs = old.into_iter().zip(self.own_batches(side));
+        let axes: Axes<2> = pairs
+            .map(|((extent, from), (_, to))| Axis {
+                extent,
+                steps: [from, to],
+            })
+            .collect();
+        Walk::new(&axes).expect("the batch axes were cut to fit")
+    }
+
+    fn pack_batches(&mut self, which: usize, mut length: u64) {
+        for axis in self
+            .batches
+            .iter_mut()
+            .filter(|axis| axis.steps[which] != 0)
+        {
+            axis.steps[which] = length as i64;
+            length *= axis.extent;
+        }
+    }
+}

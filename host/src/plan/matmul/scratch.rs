@@ -1,0 +1,106 @@
+//! The layout of a product's one block of scratch memory.
+
+use warpkit_kernels::matmul::emulation::BAND;
+use warpkit_kernels::matmul::{A, B};
+use warpkit_kernels::piece::VECTOR_BYTES;
+
+use super::Product;
+
+/// Long rows start on a cache line, where the padding costs at most an eighth.
+const LINE_BYTES: u64 = 128;
+
+/// A repacked operand. Places are in bytes from the start of the scratch, lengths in its elements.
+#[derive(Clone, Debug)]
+pub(crate) struct OperandCopy {
+    pub offset: usize,
+    /// Between lines.
+    pub pitch: u64,
+    /// Between matrices, with both halves if it is split.
+    pub matrix_length: u64,
+    /// Where a split operand's largest magnitudes and marks are.
+    pub largest: usize,
+    pub marks: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scratch {
+    /// The start of the block, which must be zeros.
+    pub zeroed_bytes: usize,
+    pub copies: [Option<OperandCopy>; 2],
+    /// Where the sums of each split are.
+    pub partials: usize,
+    pub bytes: usize,
+}
+
+impl Scratch {
+    pub(super) fn new(product: &Product, repacked: [bool; 2], emulated: bool, splits: u64) -> Self {
+        let mut scratch = Self::default();
+        let matrices = [A, B].map(|side| {
+            product
+                .own_batches(side)
+                .map(|(extent, _)| extent)
+                .product::<u64>()
+        });
+        let tables = [A, B].map(|side| {
+            let lines = if emulated {
+                product.line_count(side)
+            } else {
+                0
+            };
+            (
+                scratch.take(&[matrices[side], lines, 4]),
+                scratch.take(&[lines.div_ceil(BAND.into()), 4]),
+            )
+        });
+        scratch.zeroed_bytes = scratch.bytes;
+
+        let (size, halves) = if emulated {
+            (2, 2)
+        } else {
+            (product.dtype.size() as u64, 1)
+        };
+        for side in [A, B].into_iter().filter(|&side| repacked[side]) {
+            let alignment = if product.k >= 8 * LINE_BYTES / size {
+                LINE_BYTES
+            } else {
+                VECTOR_BYTES as u64
+            };
+            let pitch = product.k.next_multiple_of(alignment / size);
+            let matrix_length = pitch
+                .saturating_mul(product.line_count(side))
+                .saturating_mul(halves);
+            let (offset, (largest, marks)) = (
+                scratch.take(&[matrices[side], matrix_length, size]),
+                tables[side],
+            );
+            scratch.copies[side] = Some(OperandCopy {
+                offset,
+                pitch,
+                matrix_length,
+                largest,
+                marks,
+            });
+        }
+        if splits > 1 {
+            scratch.partials =
+                scratch.take(&[splits, product.elements(), product.wide().size() as u64]);
+        }
+        scratch
+    }
+
+    /// Reserves the product of `factors` in bytes. A size that overflows is one no allocation has.
+    fn take(&mut self, factors: &[u64]) -> usize {
+        let bytes = factors
+            .iter()
+            .fold(1, |bytes: u64, &factor| bytes.saturating_mul(factor));
+        let start = self.bytes;
+        let alignment = if bytes >= 8 * LINE_BYTES {
+            LINE_BYTES as usize
+        } else {
+            VECTOR_BYTES
+        };
+        let start = start.checked_next_multiple_of(alignment).unwrap_or(start);
+        self.bytes = start.saturating_add(bytes as usize);
+        start
+    }
+}

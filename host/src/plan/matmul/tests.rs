@@ -1,0 +1,86 @@
+//! Plans for a card that is not there.
+
+use warpkit_kernels::matmul::C;
+use warpkit_std::GlobalPtr;
+
+use super::*;
+use crate::array::layout::Layout;
+use crate::{Device, MatmulOptions};
+
+pub(crate) fn h100() -> DeviceInfo {
+    DeviceInfo {
+        multiprocessors: 132,
+        ..Device::cpu().info().clone()
+    }
+}
+
+fn product(a: &[usize], b: &[usize], dtype: DType, options: MatmulOptions) -> Product {
+    let layouts = [a, b, &result_shape(a, b).unwrap()].map(Layout::row_major);
+    Product::new(
+        layouts.each_ref().map(|layout| (GlobalPtr::null(), layout)),
+        [dtype; 2],
+        options,
+    )
+    .unwrap()
+}
+
+fn plan([m, n, k]: [usize; 3], dtype: DType, precision: Precision) -> MatmulPlan {
+    MatmulPlan::new(
+        &h100(),
+        &product(
+            &[m, k],
+            &[k, n],
+            dtype,
+            MatmulOptions::new().precision(precision),
+        ),
+    )
+    .unwrap()
+}
+
+#[test]
+fn f32_stays_on_cuda_cores_unless_asked() {
+    let plain = plan([4096; 3], DType::F32, Precision::Full);
+    assert_eq!(
+        (plain.kernel(), plain.scratch_bytes()),
+        (MatmulKernel::RegisterBlocked, 0)
+    );
+    assert_eq!(
+        plan([4096; 3], DType::F32, Precision::Tf32).kernel(),
+        MatmulKernel::Wgmma
+    );
+}
+
+#[test]
+fn a_small_c_splits_a_long_k_exactly() {
+    let plan = plan([64, 64, (1 << 20) + 3], DType::F32, Precision::Full);
+    assert!(plan.splits >= 132);
+    assert_eq!(((1u64 << 20) + 3).div_ceil(plan.split_length), plan.splits);
+}
+
+#[test]
+fn only_ragged_16_bit_operands_are_repacked() {
+    assert_eq!(
+        plan([4096; 3], DType::Bf16, Precision::Full).scratch_bytes(),
+        0
+    );
+    let ragged = plan([4095, 4097, 4099], DType::Bf16, Precision::Full);
+    assert_eq!(ragged.kernel(), MatmulKernel::Wgmma);
+    assert!((2 * 8192 * 4099..=2 * 8192 * 4099 * 5 / 4).contains(&ragged.scratch_bytes()));
+}
+
+#[test]
+fn batches_that_share_b_become_rows() {
+    let tall = product(&[7, 5, 3], &[3, 4], DType::F32, MatmulOptions::new());
+    assert_eq!(
+        (tall.m, tall.batches.len(), tall.matrices[C].row_step),
+        (35, 0, 4)
+    );
+}
+
+#[test]
+fn sides_beyond_a_tensor_map_take_64_bit_addresses() {
+    assert_eq!(
+        plan([1 << 32, 16, 8], DType::F16, Precision::Full).kernel(),
+        MatmulKernel::MmaSync
+    );
+}
