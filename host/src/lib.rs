@@ -27,6 +27,7 @@
 mod array;
 mod backend;
 mod device;
+mod distributed;
 mod element;
 mod error;
 mod ops;
@@ -38,6 +39,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use array::{DeviceArray, DeviceRef, DeviceView, DeviceViewMut, ManagedArray};
 pub use device::{Device, DeviceInfo, MemoryUsage};
+pub use distributed::{HostOptions, Progress, normalize_across};
 pub use element::{Element, Float, Real};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};

@@ -68,9 +68,7 @@ impl Stream {
     pub fn full<T: Element>(&self, shape: &[usize], value: T) -> Result<DeviceArray<T>> {
         // SAFETY: the fill writes every element.
         let mut result = unsafe { DeviceArray::uninit("full", self, shape)? };
-        during("full", || {
-            result.upload_from(&ndarray::ArrayD::from_elem(shape, value))
-        })?;
+        during("full", || result.fill(value))?;
         Ok(result)
     }
 }

@@ -1,5 +1,6 @@
 //! Shapes and strides, and the arithmetic of views. No device is involved.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use ndarray::SliceInfoElem;
@@ -92,6 +93,16 @@ impl Layout {
             }
         }
         Self::from_axes(self.offset, axes)
+    }
+
+    /// The axes from slowest to fastest in memory. One that only repeats counts as slow.
+    pub fn memory_order(&self) -> PerAxis<usize> {
+        let mut order: PerAxis<_> = (0..self.shape.len()).collect();
+        order.sort_by_key(|&axis| match self.strides[axis] {
+            0 => Reverse(usize::MAX),
+            stride => Reverse(stride.unsigned_abs()),
+        });
+        order
     }
 
     pub fn transposed(&self) -> Self {

@@ -6,8 +6,8 @@ use std::ptr;
 use ndarray::{ArrayRef, Dimension};
 use smallvec::smallvec;
 
-use crate::Element;
 use crate::array::layout::{Layout, PerAxis};
+use crate::{Element, Result};
 
 /// Which way bytes go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +21,6 @@ pub(super) enum Direction {
 /// It has no lifetime: whoever makes one keeps the array borrowed while it is used.
 pub(super) struct HostView {
     first: *mut u8,
-    /// Merged, so that its last axis is as long as it can be.
     layout: Layout,
     element_bytes: usize,
 }
@@ -30,10 +29,10 @@ pub(super) struct HostView {
 unsafe impl Sync for HostView {}
 
 impl HostView {
-    pub fn new<T>(first: *mut T, layout: &Layout) -> Self {
+    pub fn new<T>(first: *mut T, layout: Layout) -> Self {
         Self {
             first: first.cast(),
-            layout: layout.merged(),
+            layout,
             element_bytes: size_of::<T>(),
         }
     }
@@ -41,14 +40,14 @@ impl HostView {
     pub fn reading<T: Element, D: Dimension>(array: &ArrayRef<T, D>) -> Self {
         Self::new(
             array.as_ptr().cast_mut(),
-            &Layout::strided(array.shape(), array.strides()),
+            Layout::strided(array.shape(), array.strides()),
         )
     }
 
     pub fn writing<T: Element, D: Dimension>(array: &mut ArrayRef<T, D>) -> Self {
         Self::new(
             array.as_mut_ptr(),
-            &Layout::strided(array.shape(), array.strides()),
+            Layout::strided(array.shape(), array.strides()),
         )
     }
 
@@ -59,6 +58,24 @@ impl HostView {
     /// The start of the bytes, if they are adjacent and in row-major order.
     pub fn contiguous(&self) -> Option<*mut u8> {
         self.layout.is_contiguous().then_some(self.first)
+    }
+
+    /// The order of axes in memory, unless the last axis is the fastest already.
+    pub fn better_axis_order(&self) -> Option<PerAxis<usize>> {
+        let order = self.layout.memory_order();
+        let is_long = |&axis: &usize| self.layout.shape[axis] > 1;
+        let (fastest, last) = (
+            order.iter().copied().rfind(is_long),
+            (0..order.len()).rfind(is_long),
+        );
+        (fastest != last).then_some(order)
+    }
+
+    pub fn permuted(&self, order: &[usize]) -> Result<Self> {
+        Ok(Self {
+            layout: self.layout.permuted(order)?,
+            ..*self
+        })
     }
 
     /// Copies between `dense` and the array's `bytes`, counted in row-major order.
@@ -86,8 +103,9 @@ impl HostView {
         elements: Range<usize>,
         mut dense: *mut T,
     ) {
-        let step = self.layout.strides.last().copied().unwrap_or(1);
-        self.for_each_run(elements, |offset, count| {
+        let layout = self.layout.merged();
+        let step = layout.strides.last().copied().unwrap_or(1);
+        for_each_run(&layout, elements, |offset, count| {
             // SAFETY: the run is inside the array, and `dense` has room for all the runs.
             unsafe {
                 let run = self.first.cast::<T>().offset(offset);
@@ -99,39 +117,39 @@ impl HostView {
             }
         });
     }
+}
 
-    /// Gives the offset and length of each stretch of `elements` along the last axis.
-    fn for_each_run(&self, elements: Range<usize>, mut visit: impl FnMut(isize, usize)) {
-        let Layout { shape, strides, .. } = &self.layout;
-        if elements.is_empty() {
-            return;
-        }
-        let Some(last) = shape.len().checked_sub(1) else {
-            return visit(0, 1);
-        };
-        let mut index: PerAxis<usize> = smallvec![0; shape.len()];
-        let mut rest = elements.start;
-        for (position, &side) in index.iter_mut().zip(shape).rev() {
-            (*position, rest) = (rest % side, rest / side);
-        }
-        let mut left = elements.len();
-        while left > 0 {
-            let offset = index
-                .iter()
-                .zip(strides)
-                .map(|(&at, &stride)| at as isize * stride)
-                .sum();
-            let count = left.min(shape[last] - index[last]);
-            visit(offset, count);
-            left -= count;
-            index[last] = 0;
-            for (position, &side) in index[..last].iter_mut().zip(&shape[..last]).rev() {
-                *position += 1;
-                if *position < side {
-                    break;
-                }
-                *position = 0;
+/// Gives the offset and length of each stretch of `elements` along the last axis.
+fn for_each_run(layout: &Layout, elements: Range<usize>, mut visit: impl FnMut(isize, usize)) {
+    let Layout { shape, strides, .. } = layout;
+    if elements.is_empty() {
+        return;
+    }
+    let Some(last) = shape.len().checked_sub(1) else {
+        return visit(0, 1);
+    };
+    let mut index: PerAxis<usize> = smallvec![0; shape.len()];
+    let mut rest = elements.start;
+    for (position, &side) in index.iter_mut().zip(shape).rev() {
+        (*position, rest) = (rest % side, rest / side);
+    }
+    let mut left = elements.len();
+    while left > 0 {
+        let offset = index
+            .iter()
+            .zip(strides)
+            .map(|(&at, &stride)| at as isize * stride)
+            .sum();
+        let count = left.min(shape[last] - index[last]);
+        visit(offset, count);
+        left -= count;
+        index[last] = 0;
+        for (position, &side) in index[..last].iter_mut().zip(&shape[..last]).rev() {
+            *position += 1;
+            if *position < side {
+                break;
             }
+            *position = 0;
         }
     }
 }

@@ -6,8 +6,9 @@ use super::host_view::{Direction, HostView};
 use super::staging;
 use crate::array::RawView;
 use crate::array::layout::Layout;
-use crate::backend::{Placement, Session};
+use crate::backend::{Placement, Queue, Session};
 use crate::error::during;
+use crate::ops::copy::copy;
 use crate::{DeviceRef, Element, Error, ErrorKind, Result, Stream};
 
 impl<T: Element> DeviceRef<T> {
@@ -58,8 +59,15 @@ impl<T: Element> DeviceRef<T> {
         during("download_into", || {
             expect_same_shape(self.shape(), out.shape())?;
             // SAFETY: `out` is borrowed for writing, and has the view's shape and type.
-            unsafe { download(self.raw(), &HostView::writing(out)) }
+            unsafe { exchange_fastest(Direction::Download, &HostView::writing(out), self.raw()) }
         })
+    }
+
+    /// As [`download_into`](Self::download_into), but a contiguous array takes no device memory.
+    pub(crate) fn download_frugally<D: Dimension>(&self, out: &mut ArrayRef<T, D>) -> Result<()> {
+        expect_same_shape(self.shape(), out.shape())?;
+        // SAFETY: `out` is borrowed for writing, and has the view's shape and type.
+        unsafe { exchange(Direction::Download, &HostView::writing(out), self.raw()) }
     }
 
     /// Overwrites the array with an ndarray of the same shape and any layout.
@@ -79,7 +87,7 @@ impl<T: Element> DeviceRef<T> {
         during("upload_from", || {
             expect_same_shape(self.shape(), source.shape())?;
             // SAFETY: `source` is borrowed, and has the shape and type of this writable view.
-            unsafe { upload(&HostView::reading(source), self.raw()) }
+            unsafe { exchange_fastest(Direction::Upload, &HostView::reading(source), self.raw()) }
         })
     }
 
@@ -93,10 +101,10 @@ impl<T: Element> DeviceRef<T> {
     pub fn to_vec(&self) -> Result<Vec<T>> {
         during("to_vec", || {
             let mut values = reserve::<T>(self.len())?;
-            let host = HostView::new(values.as_mut_ptr(), &Layout::row_major(self.shape()));
+            let host = HostView::new(values.as_mut_ptr(), Layout::row_major(self.shape()));
             // SAFETY: the vector has room for every element, and the download writes them all.
             unsafe {
-                download(self.raw(), &host)?;
+                exchange(Direction::Download, &host, self.raw())?;
                 values.set_len(self.len());
             }
             Ok(values)
@@ -165,46 +173,53 @@ pub(super) fn write_dense(
     copy("upload", &dense, view)
 }
 
+/// Moves a large column-major array as it lies, and transposes it on the device if there is room,
+/// which is many times faster than gathering it on the host.
+///
 /// # Safety
 ///
-/// `host` is live and has the shape and type of `view`, which may be written.
-unsafe fn upload(host: &HostView, view: &RawView) -> Result<()> {
-    write_dense(view, |dense| {
-        let stream = dense.stream();
-        stream.enqueue("upload", &[], &[dense], |queue| {
-            // SAFETY: the caller's promise, and the stream is ordered for the write.
-            unsafe {
-                transfer(
-                    queue.session(),
-                    stream,
-                    Direction::Upload,
-                    host,
-                    dense.address(),
-                )
-            }
-        })
-    })
+/// As [`exchange`].
+unsafe fn exchange_fastest(direction: Direction, host: &HostView, view: &RawView) -> Result<()> {
+    if let Some(order) = host
+        .better_axis_order()
+        .filter(|_| host.bytes() >= staging::WORTHWHILE_BYTES)
+    {
+        let reordered = view.with_layout(view.layout().permuted(&order)?);
+        // SAFETY: the caller's promise, with the same change on both sides.
+        match unsafe { exchange(direction, &host.permuted(&order)?, &reordered) } {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
+            result => return result,
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe { exchange(direction, host, view) }
 }
 
 /// # Safety
 ///
-/// `host` is live, may be written, and has the shape and type of `view`.
-unsafe fn download(view: &RawView, host: &HostView) -> Result<()> {
-    read_dense(view, |dense| {
-        let stream = dense.stream();
-        stream.enqueue("download", &[dense], &[], |queue| {
-            // SAFETY: the caller's promise, and the stream is ordered for the read.
-            unsafe {
-                transfer(
-                    queue.session(),
-                    stream,
-                    Direction::Download,
-                    host,
-                    dense.address(),
-                )
-            }
-        })
-    })
+/// `host` is live and has the shape and type of `view`, and the target may be written.
+unsafe fn exchange(direction: Direction, host: &HostView, view: &RawView) -> Result<()> {
+    let work = |dense: &RawView, queue: &mut Queue<'_>| {
+        // SAFETY: the caller's promise, and the stream is ordered for this access.
+        unsafe {
+            transfer(
+                queue.session(),
+                dense.stream(),
+                direction,
+                host,
+                dense.address(),
+            )
+        }
+    };
+    let stream = view.stream();
+    match direction {
+        Direction::Upload => write_dense(view, |dense| {
+            stream.enqueue("upload", &[], &[dense], |queue| work(dense, queue))
+        }),
+        Direction::Download => read_dense(view, |dense| {
+            stream.enqueue("download", &[dense], &[], |queue| work(dense, queue))
+        }),
+    }
 }
 
 /// # Safety
@@ -246,27 +261,4 @@ unsafe fn transfer(
         }
     }
     Ok(())
-}
-
-/// Copies one element at a time, until the copy kernel replaces it.
-fn copy(op: &'static str, from: &RawView, to: &RawView) -> Result<()> {
-    let size = from.dtype().size();
-    from.stream().enqueue(op, &[from], &[to], |queue| {
-        ndarray::indices(from.shape())
-            .into_iter()
-            .try_for_each(|index| {
-                let at = |view: &RawView| {
-                    let offset: isize = index
-                        .slice()
-                        .iter()
-                        .zip(view.strides())
-                        .map(|(&i, &s)| i as isize * s)
-                        .sum();
-                    view.address()
-                        .wrapping_add_signed(offset as i64 * size as i64)
-                };
-                // SAFETY: the index is inside both views.
-                unsafe { queue.copy(at(from), at(to), size) }
-            })
-    })
 }

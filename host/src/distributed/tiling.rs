@@ -1,0 +1,147 @@
+//! How a host array is cut into pieces that fit a device. No device is involved.
+//!
+//! A lane is the elements that share one mean. Pieces that hold whole lanes need one pass, in which
+//! uploads and downloads overlap. Otherwise a first pass merges the pieces' statistics.
+
+/// What a device keeps for each lane of a piece: its moments, statistics and partial results.
+const LANE_BYTES: usize = 256;
+/// Host memory that is read in shorter stretches than this no longer streams.
+const SHORTEST_RUN_BYTES: usize = 2048;
+/// Small, because the first upload and the last download overlap with nothing.
+const ONE_PASS_PIECE_BYTES: usize = 32 << 20;
+/// Large, because only the kernels can overlap, and every piece restarts the copying threads.
+const TWO_PASS_PIECE_BYTES: usize = 256 << 20;
+
+/// An array with no empty axis, whose last axis is the fastest in host memory.
+#[derive(Clone, Copy)]
+pub(super) struct Problem<'a> {
+    pub shape: &'a [usize],
+    /// The axis that lanes run along; `None` for one lane of everything.
+    pub axis: Option<usize>,
+    pub element_bytes: usize,
+}
+
+impl Problem<'_> {
+    /// Whether lanes extend along `axis`.
+    pub fn reduces(&self, axis: usize) -> bool {
+        self.axis.is_none_or(|reduced| reduced == axis)
+    }
+
+    fn lane_len(&self, shape: &[usize]) -> usize {
+        self.axis
+            .map_or_else(|| shape.iter().product(), |axis| shape[axis])
+    }
+
+    pub fn holds_whole_lanes(&self, piece: &[usize]) -> bool {
+        self.lane_len(piece) == self.lane_len(self.shape)
+    }
+
+    /// The device memory that working on a piece of this shape takes.
+    pub fn cost(&self, piece: &[usize]) -> usize {
+        let len: usize = piece.iter().product();
+        let lanes = len / self.lane_len(piece);
+        len.saturating_mul(self.element_bytes)
+            .saturating_add(lanes.saturating_mul(LANE_BYTES))
+    }
+
+    /// The shape of a piece that costs at most `room`, and leaves work for each of the `devices`.
+    pub fn piece(&self, room: usize, devices: usize) -> Vec<usize> {
+        let room = room.min(self.cost(self.shape).div_ceil(devices));
+        let lane_len = self.lane_len(self.shape);
+        let adjacent_lanes = self
+            .axis
+            .map_or(1, |axis| self.shape[axis + 1..].iter().product());
+        let fewest_lanes = adjacent_lanes.min(SHORTEST_RUN_BYTES / self.element_bytes);
+
+        let lane_cost = lane_len
+            .saturating_mul(self.element_bytes)
+            .saturating_add(LANE_BYTES);
+        let whole_lanes = room.min(ONE_PASS_PIECE_BYTES) / lane_cost;
+        if whole_lanes >= fewest_lanes {
+            return self.spread(whole_lanes, lane_len);
+        }
+        let room = room.min(TWO_PASS_PIECE_BYTES);
+        let lanes = fewest_lanes.min(room / (2 * LANE_BYTES)).max(1);
+        self.spread(
+            lanes,
+            (room / lanes).saturating_sub(LANE_BYTES) / self.element_bytes,
+        )
+    }
+
+    /// A shape with at most this many lanes of at most this length, filling the fastest axes first.
+    fn spread(&self, mut lanes: usize, mut lane_len: usize) -> Vec<usize> {
+        let mut piece = self.shape.to_vec();
+        for (axis, side) in piece.iter_mut().enumerate().rev() {
+            let left = if self.reduces(axis) {
+                &mut lane_len
+            } else {
+                &mut lanes
+            };
+            let cuts = side.div_ceil((*left).max(1));
+            *left /= *side;
+            *side = side.div_ceil(cuts);
+        }
+        piece
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn problem(shape: &[usize], axis: Option<usize>) -> Problem<'_> {
+        Problem {
+            shape,
+            axis,
+            element_bytes: 4,
+        }
+    }
+
+    #[test]
+    fn pieces_fit_their_room() {
+        let shapes: [&[usize]; 5] = [
+            &[1 << 33],
+            &[2, 1 << 30],
+            &[1 << 30, 2],
+            &[999, 1001],
+            &[7, 5000, 300],
+        ];
+        for shape in shapes {
+            for axis in (0..shape.len()).map(Some).chain([None]) {
+                for room in [8 << 10, 1 << 20, 1 << 40] {
+                    let problem = problem(shape, axis);
+                    let piece = problem.piece(room, 1);
+                    assert!(
+                        piece
+                            .iter()
+                            .zip(shape)
+                            .all(|(piece, side)| (1..=*side).contains(piece))
+                    );
+                    assert!(
+                        problem.cost(&piece) <= room,
+                        "{shape:?} {axis:?} {room}: {piece:?}"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn lanes_stay_whole_unless_the_host_would_be_read_in_scraps() {
+        let one_pass = |shape: &[usize], axis| {
+            let problem = problem(shape, axis);
+            problem.holds_whole_lanes(&problem.piece(usize::MAX, 1))
+        };
+        assert!(one_pass(&[12_000, 9_000], Some(0)));
+        assert!(one_pass(&[12_000, 9_000], Some(1)));
+        assert!(one_pass(&[2, 1 << 30], Some(0)));
+        assert!(!one_pass(&[1 << 24, 50], Some(0)));
+        assert!(!one_pass(&[12_000, 9_000], None));
+    }
+
+    #[test]
+    fn a_small_array_is_one_piece_for_each_device() {
+        assert_eq!(problem(&[300, 40], None).piece(usize::MAX, 1), [300, 40]);
+        assert_eq!(problem(&[300, 40], Some(1)).piece(usize::MAX, 3), [100, 40]);
+    }
+}
