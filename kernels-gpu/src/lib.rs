@@ -10,6 +10,7 @@
 
 mod dtype;
 pub mod elementwise;
+pub mod filter;
 pub mod gray;
 pub mod matmul;
 pub mod number;
@@ -24,6 +25,7 @@ use warpkit_std::Module;
 pub static MODULES: &[&Module] = &[
     &elementwise::ARITHMETIC,
     &elementwise::COPY,
+    &filter::FILTER,
     &gray::GRAY,
     &stats::single::MODULE,
     &stats::double::MODULE,

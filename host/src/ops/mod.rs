@@ -2,11 +2,13 @@
 
 pub(crate) mod copy;
 mod elementwise;
+mod filter;
 mod gray;
 mod matmul;
 mod piecewise;
 mod stats;
 
+pub use filter::{Border, FilterKernel, FilterOptions};
 pub use gray::{ChannelOrder, GrayOptions, GrayWeights, Pixel};
 pub use matmul::{MatmulKernel, MatmulOptions, MatmulOutput, MatmulPlan, Precision};
 pub use stats::{Moments, NanPolicy, Stats, StatsOptions};

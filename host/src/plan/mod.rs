@@ -18,3 +18,4 @@ pub(crate) fn tune(name: &str, default: u64) -> u64 {
         .and_then(|v| v.parse().ok())
         .unwrap_or(default)
 }
+pub(crate) mod filter;

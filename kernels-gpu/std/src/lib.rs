@@ -43,6 +43,7 @@ mod panic;
 mod pointer;
 pub mod shared;
 pub mod tensor;
+pub mod texture;
 pub mod thread;
 pub mod warp;
 

@@ -1,0 +1,81 @@
+//! No shared memory and no barriers: every tap of every output is one fetch from a texture.
+//!
+//! The texture cache finds the reuse between neighbours, but serves far fewer values a cycle than
+//! registers do. A block owns the same tile as in the other kernels, and a thread one column of it.
+//!
+//! The plan guarantees one image, which the texture covers exactly.
+
+use warpkit_std::math::mul_add;
+use warpkit_std::texture::Texture;
+use warpkit_std::{GlobalPtr, thread};
+
+use super::tile::{THREAD_ROWS, Tile};
+use super::{Filter, Sample, TILE_HEIGHT};
+
+/// The parameters of the texture kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct TextureFilter {
+    /// The output and the taps' size.
+    pub filter: Filter,
+    /// The taps, row after row.
+    pub taps: GlobalPtr<f32>,
+    /// The image.
+    pub texture: Texture<()>,
+}
+
+#[inline]
+pub unsafe fn filter<T: Sample>(
+    &TextureFilter {
+        filter: ref p,
+        taps,
+        texture,
+    }: &TextureFilter,
+) {
+    let tile = Tile::of_block(p);
+    let column = tile.left + i64::from(thread::thread_idx_x());
+    if column >= p.width {
+        return;
+    }
+    let resolve = |index, len| p.border.resolve(index, len).map(|index| index as u32);
+    let bottom = p.height.min(tile.top + i64::from(TILE_HEIGHT));
+    let mut top = tile.top;
+    while top < bottom {
+        let mut sums = [0.0; THREAD_ROWS];
+        // Each round moves these up by one and resolves only the last.
+        let mut rows = [None; THREAD_ROWS];
+        for step in 0..p.rows.len + THREAD_ROWS as u32 - 1 {
+            let next = resolve(top + i64::from(step) - i64::from(p.rows.anchor), p.height);
+            rows = core::array::from_fn(|i| {
+                if i + 1 < THREAD_ROWS {
+                    rows[i + 1]
+                } else {
+                    next
+                }
+            });
+            let Some(tap_row) = step.checked_sub(THREAD_ROWS as u32 - 1) else {
+                continue;
+            };
+            let taps = taps.offset(i64::from(tap_row) * i64::from(p.columns.len));
+            for tap_column in 0..i64::from(p.columns.len) {
+                let x = resolve(column + tap_column - i64::from(p.columns.anchor), p.width);
+                // SAFETY: the tap exists, and resolved places lie within the texture.
+                let (tap, pixels) = unsafe {
+                    let fetch = |(x, y)| texture.cast::<T>().fetch(x, y);
+                    (
+                        taps.offset(tap_column).read(),
+                        rows.map(|y| x.zip(y).map_or(T::zeroed(), fetch)),
+                    )
+                };
+                sums = core::array::from_fn(|i| mul_add(tap, pixels[i].into(), sums[i]));
+            }
+        }
+        for &sum in &sums {
+            if top < bottom {
+                // SAFETY: a pixel of this thread's own column.
+                unsafe { p.output.pixel(0, top, column).write(T::from_sum(sum)) };
+            }
+            top += 1;
+        }
+    }
+}
