@@ -1,0 +1,154 @@
+//! Races warpkit against cuBLAS and the driver's copies, and prints the ratios as CSV.
+
+use std::collections::HashSet;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+use warpkit_workspace::bench::{Bench, FIRST_RESULT_FLAG, Timer, first_result, sets};
+
+const CASES: &str = "\
+Cases:
+  add/TYPE/SHAPE, add-one/TYPE/SHAPE      f16, bf16, f32, f64
+  gray/TYPE/HxW                           u8, f32
+  stats[-axisN]/TYPE/SHAPE                f32, f64
+  normalize[-axisN]/TYPE/SHAPE            f32, f64
+  normalize-host[-axisN]/TYPE/SHAPE       from an ndarray into an ndarray
+  filterRxC[-KERNEL]/TYPE/HxW             u8, f32; KERNEL: shared, general, texture
+  matmul[-LAYOUT][-KERNEL]/TYPE/[Bx]MxNxK f16, bf16, f32, tf32, emulated, f64
+      LAYOUT: tn, nt, tt (t: that operand is stored transposed)
+      KERNEL: naive, tiled, register-blocked, dot, tensor-core, mma-sync, wgmma
+  call/TYPE/SHAPE                         the host's cost of one add
+  cold-start                              a new process, up to its first result
+
+Sets: standard, small, ladder, sizes, filters, latency, figures (those but small), kernels, sweep";
+
+/// Checks each case's result, then times it in turns with its baseline.
+///
+/// Prints CSV. A ratio is the baseline's time over warpkit's, so above 1 warpkit is faster.
+#[derive(Clone, Parser)]
+#[command(name = "versus", after_help = CASES)]
+struct Arguments {
+    /// Cases or sets [default: standard on a GPU, small on the simulator]
+    cases: Vec<String>,
+    /// Milliseconds to spend timing each case
+    #[arg(long, default_value_t = 200)]
+    time_ms: u64,
+    /// Seconds after which a case on a GPU counts as hung
+    #[arg(long, default_value_t = 30)]
+    timeout: u64,
+    /// Carries on after a case that took its process with it
+    #[arg(long, hide = true)]
+    resumed: bool,
+    /// Cargo passes this to every benchmark
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<ExitCode> {
+    if std::env::args_os().any(|argument| argument == FIRST_RESULT_FLAG) {
+        return first_result().map(|()| ExitCode::SUCCESS);
+    }
+    let arguments = Arguments::parse();
+    let bench = Bench::open()?;
+    let mut timer = Timer::new(&bench)?;
+    let on_gpu = !bench.device().info().is_simulator();
+    let mut cases: Vec<_> = match &arguments.cases[..] {
+        [] => sets::expand(if on_gpu { "standard" } else { "small" }),
+        names => names.iter().flat_map(|name| sets::expand(name)).collect(),
+    };
+    if arguments.cases.iter().any(|name| name == "figures") {
+        let mut seen = HashSet::new();
+        cases.retain(|case| seen.insert(case.clone()));
+    }
+    if !arguments.resumed {
+        eprintln!("device: {}", bench.device());
+        println!("case,baseline,ours_ms,baseline_ms,ratio,device");
+    }
+
+    let mut ratios = Vec::new();
+    let mut failed = arguments.resumed;
+    for (index, case) in cases.iter().enumerate() {
+        let rest = Arguments {
+            cases: cases[index + 1..].to_vec(),
+            ..arguments.clone()
+        };
+        let _watchdog = on_gpu.then(|| watch(case.clone(), rest.clone()));
+        match run_case(&bench, &mut timer, case, arguments.time_ms) {
+            Ok(ratio) => ratios.extend(ratio.map(|ratio| (case, ratio))),
+            Err(error) => {
+                eprintln!("FAILED {case}: {error:#}");
+                failed = true;
+                if bench.device().synchronize().is_err() {
+                    resume(&rest);
+                }
+            }
+        }
+    }
+    if arguments.cases.iter().any(|name| name == "sweep") {
+        let sweep = sets::expand("sweep");
+        ratios.retain(|(case, _)| sweep.contains(case));
+        summarize(&ratios);
+    }
+    Ok(if failed {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+/// Prints the case's row, and gives its ratio if it has a baseline.
+fn run_case(bench: &Bench, timer: &mut Timer, case: &str, time_ms: u64) -> Result<Option<f64>> {
+    let mut contest = bench.prepare(case)?;
+    let times = timer.race(&mut contest, Duration::from_millis(time_ms))?;
+    let ratio = times.baseline.map(|time| time.div_duration_f64(times.ours));
+    let milliseconds = |time: Duration| format!("{:.5}", time.as_secs_f64() * 1e3);
+    println!(
+        "{case},{},{},{},{},{}",
+        contest.baseline.map_or("none", |baseline| baseline.name),
+        milliseconds(times.ours),
+        times.baseline.map(milliseconds).unwrap_or_default(),
+        ratio.map(|ratio| format!("{ratio:.3}")).unwrap_or_default(),
+        bench.device().info().name().replace(',', " "),
+    );
+    Ok(ratio)
+}
+
+fn summarize(ratios: &[(&String, f64)]) {
+    if let Some((case, worst)) = ratios.iter().min_by(|a, b| a.1.total_cmp(&b.1)) {
+        let count = ratios.len();
+        let mean = (ratios.iter().map(|(_, ratio)| ratio.ln()).sum::<f64>() / count as f64).exp();
+        eprintln!("sweep of {count}: geometric mean {mean:.3}, worst {worst:.3} at {case}");
+    }
+}
+
+/// Moves on to `rest` unless the returned handle is dropped in time.
+fn watch(case: String, rest: Arguments) -> mpsc::Sender<()> {
+    let (handle, dropped) = mpsc::channel();
+    thread::spawn(move || {
+        let limit = Duration::from_secs(rest.timeout);
+        if dropped.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+            eprintln!("FAILED {case}: no result after {limit:?}; --timeout allows more");
+            resume(&rest);
+        }
+    });
+    handle
+}
+
+/// Runs the remaining cases in a new process: nothing less recovers from a fault or a hang.
+fn resume(rest: &Arguments) -> ! {
+    if let (false, Ok(program)) = (rest.cases.is_empty(), std::env::current_exe()) {
+        let error = Command::new(program)
+            .arg("--resumed")
+            .arg(format!("--time-ms={}", rest.time_ms))
+            .arg(format!("--timeout={}", rest.timeout))
+            .args(&rest.cases)
+            .exec();
+        eprintln!("the remaining cases did not run: {error}");
+    }
+    std::process::exit(1)
+}

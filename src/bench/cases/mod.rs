@@ -1,0 +1,110 @@
+//! From a case's name, `operation[-variant]/type/shape`, to its contest.
+
+mod elementwise;
+mod filter;
+mod latency;
+mod matmul;
+mod stats;
+
+use anyhow::{Context, Result, bail, ensure};
+use warpkit::{Precision, bf16, f16};
+
+use super::{Bench, Contest};
+pub use latency::{FIRST_RESULT_FLAG, first_result};
+
+/// How many elements of a result are checked where each is cheap.
+const SAMPLES: usize = 1024;
+
+/// Calls a case that is generic over the element type.
+macro_rules! typed {
+    ($name:expr, [$($type:ident),+], $module:ident::$case:ident $arguments:tt) => {
+        match $name {
+            $(stringify!($type) => $module::$case::<$type> $arguments,)+
+            other => bail!("the type is {other}, but must be one of {}", stringify!($($type),+)),
+        }
+    };
+}
+
+pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
+    if name == "cold-start" {
+        return latency::cold_start();
+    }
+    let [operation, element, shape] = name.split('/').collect::<Vec<_>>()[..] else {
+        bail!("a case is spelled operation/type/shape, as in matmul/f32/64x64x64");
+    };
+    let shape = &parse_shape(shape)?;
+    match operation.split_once('-').unwrap_or((operation, "")) {
+        ("add", "") => typed!(
+            element,
+            [f16, bf16, f32, f64],
+            elementwise::add(bench, shape)
+        ),
+        ("add", "one") => typed!(
+            element,
+            [f16, bf16, f32, f64],
+            elementwise::add_one(bench, shape)
+        ),
+        ("gray", "") => typed!(element, [u8, f32], elementwise::gray(bench, shape)),
+        ("call", "") => typed!(element, [f32, f64], latency::small_call(bench, shape)),
+        ("stats", variant) => {
+            let axis = parse_axis(variant, shape)?;
+            typed!(element, [f32, f64], stats::stats(bench, shape, axis))
+        }
+        ("normalize", variant) if let Some(rest) = variant.strip_prefix("host") => {
+            let axis = parse_axis(rest.trim_start_matches('-'), shape)?;
+            typed!(
+                element,
+                [f32, f64],
+                stats::normalize_host(bench, shape, axis)
+            )
+        }
+        ("normalize", variant) => {
+            let axis = parse_axis(variant, shape)?;
+            typed!(element, [f32, f64], stats::normalize(bench, shape, axis))
+        }
+        ("matmul", variant) => {
+            let (element, precision) = match element {
+                "tf32" => ("f32", Precision::Tf32),
+                "emulated" => ("f32", Precision::Emulated),
+                other => (other, Precision::Full),
+            };
+            let product = matmul::Product::parse(variant, shape, precision)?;
+            typed!(
+                element,
+                [f16, bf16, f32, f64],
+                matmul::matmul(bench, product)
+            )
+        }
+        (name, kernel) if let Some(size) = name.strip_prefix("filter") => {
+            typed!(
+                element,
+                [u8, f32],
+                filter::filter(bench, shape, size, kernel)
+            )
+        }
+        _ => bail!("there is no operation {operation}; --help lists them"),
+    }
+}
+
+fn parse_shape(text: &str) -> Result<Vec<usize>> {
+    let shape = text
+        .split('x')
+        .map(str::parse)
+        .collect::<Result<Vec<usize>, _>>();
+    let shape = shape.with_context(|| format!("{text} is not a shape such as 1000x50"))?;
+    ensure!(
+        !shape.contains(&0),
+        "the shape {text} leaves nothing to time"
+    );
+    Ok(shape)
+}
+
+fn parse_axis(variant: &str, shape: &[usize]) -> Result<Option<usize>> {
+    if variant.is_empty() {
+        return Ok(None);
+    }
+    match variant.strip_prefix("axis").map(str::parse) {
+        Some(Ok(axis)) if axis < shape.len() => Ok(Some(axis)),
+        _ => bail!("{variant} is not one of axis0 to axis{}", shape.len() - 1),
+    }
+}

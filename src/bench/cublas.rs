@@ -1,0 +1,184 @@
+//! cuBLAS, found and loaded at run time.
+
+use std::env;
+use std::ffi::{c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use libloading::Library;
+use warpkit::{DType, Device, DeviceArray, DeviceRef, Float, Precision};
+
+use super::driver::{Driver, Handle, call};
+
+const VERSIONS: [u32; 2] = [13, 12];
+const WORKSPACE_BYTES: usize = 32 << 20;
+const DEFAULT_ALGORITHM: c_int = -1;
+
+/// A batch of products of row-major matrices, each operand stored as it is or transposed.
+#[derive(Clone, Copy, Debug)]
+pub struct Gemm {
+    pub batch: usize,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    pub a_transposed: bool,
+    pub b_transposed: bool,
+    pub precision: Precision,
+}
+
+/// A cuBLAS handle on a warpkit device's stream.
+pub struct Cublas {
+    library: Library,
+    handle: Handle,
+    driver: Rc<Driver>,
+    _workspace: DeviceArray<u8>,
+}
+
+impl Cublas {
+    pub fn load(device: &Device, driver: Rc<Driver>) -> Result<Self> {
+        let library = find_library()?;
+        let workspace = device.zeros::<u8>(&[WORKSPACE_BYTES])?;
+        let mut handle = null_mut();
+        // SAFETY: the signatures are cuBLAS's; the stream and the workspace outlive the handle.
+        driver.with_stream(|stream| unsafe {
+            call!(library, "cublasCreate_v2", &mut handle => *mut Handle);
+            call!(library, "cublasSetStream_v2", handle => Handle, stream => Handle);
+            call!(library, "cublasSetWorkspace_v2", handle => Handle,
+                workspace.as_device_ptr() => u64, WORKSPACE_BYTES => usize);
+            Ok(())
+        })?;
+        Ok(Self {
+            library,
+            handle,
+            driver,
+            _workspace: workspace,
+        })
+    }
+
+    /// Enqueues `c = a b` for contiguous arrays. Emulated precision gets plain SGEMM.
+    pub fn multiply<T: Float>(
+        &self,
+        gemm: Gemm,
+        a: &DeviceRef<T>,
+        b: &DeviceRef<T>,
+        c: &mut DeviceRef<T>,
+    ) -> Result<()> {
+        let Gemm { batch, m, n, k, .. } = gemm;
+        ensure!(
+            [a.len(), b.len(), c.len()] == [m * k, k * n, m * n].map(|len| batch * len),
+            "the arrays do not fit {gemm:?}"
+        );
+        // The values of `cudaDataType` and `cublasComputeType_t`.
+        let (data, compute) = match (T::DTYPE, gemm.precision) {
+            (DType::F64, _) => (1, 70),
+            (DType::F32, Precision::Tf32) => (0, 77),
+            (DType::F32, _) => (0, 68),
+            (DType::F16, _) => (2, 68),
+            (DType::Bf16, _) => (14, 68),
+            (other, _) => bail!("cuBLAS has no product of {other}"),
+        };
+        let (alpha, beta): (*const c_void, *const c_void) = match T::DTYPE {
+            DType::F64 => (
+                std::ptr::from_ref(&1f64).cast(),
+                std::ptr::from_ref(&0f64).cast(),
+            ),
+            _ => (
+                std::ptr::from_ref(&1f32).cast(),
+                std::ptr::from_ref(&0f32).cast(),
+            ),
+        };
+        let int = |side| c_int::try_from(side).context("cuBLAS takes sides below 2^31");
+        let (batch, m, n, k) = (int(batch)?, int(m)?, int(n)?, int(k)?);
+        let a_pitch = if gemm.a_transposed { m } else { k };
+        let b_pitch = if gemm.b_transposed { k } else { n };
+        let (a_op, b_op) = (gemm.a_transposed.into(), gemm.b_transposed.into());
+        let (a, b, c) = (a.as_device_ptr(), b.as_device_ptr(), c.as_device_ptr());
+        let area = |rows, columns| i64::from(rows) * i64::from(columns);
+        // cuBLAS is column-major, so it is asked for the transpose, B^T A^T.
+        // SAFETY: the signatures are cuBLAS's, and the lengths were checked above.
+        self.driver.with_stream(|_| unsafe {
+            if batch == 1 {
+                call!(self.library, "cublasGemmEx", self.handle => Handle,
+                    b_op => c_int, a_op => c_int, n => c_int, m => c_int, k => c_int,
+                    alpha => *const c_void,
+                    b => u64, data => c_int, b_pitch => c_int,
+                    a => u64, data => c_int, a_pitch => c_int,
+                    beta => *const c_void,
+                    c => u64, data => c_int, n => c_int,
+                    compute => c_int, DEFAULT_ALGORITHM => c_int);
+            } else {
+                call!(self.library, "cublasGemmStridedBatchedEx", self.handle => Handle,
+                    b_op => c_int, a_op => c_int, n => c_int, m => c_int, k => c_int,
+                    alpha => *const c_void,
+                    b => u64, data => c_int, b_pitch => c_int, area(k, n) => i64,
+                    a => u64, data => c_int, a_pitch => c_int, area(m, k) => i64,
+                    beta => *const c_void,
+                    c => u64, data => c_int, n => c_int, area(m, n) => i64,
+                    batch => c_int, compute => c_int, DEFAULT_ALGORITHM => c_int);
+            }
+            Ok(())
+        })
+    }
+
+    fn destroy(&self) -> Result<()> {
+        // SAFETY: the signature is cuBLAS's, and only `drop` calls this.
+        self.driver.with_stream(|_| unsafe {
+            call!(self.library, "cublasDestroy_v2", self.handle => Handle);
+            Ok(())
+        })
+    }
+}
+
+impl Drop for Cublas {
+    fn drop(&mut self) {
+        // This fails only on a lost device, which has been reported by then.
+        let _ = self.destroy();
+    }
+}
+
+fn find_library() -> Result<Library> {
+    if let Some(file) = env::var_os("WARPKIT_CUBLAS") {
+        return open(file.as_ref()).context("WARPKIT_CUBLAS");
+    }
+    let open_in = |folder: PathBuf| {
+        VERSIONS
+            .iter()
+            .find_map(|version| open(&folder.join(format!("libcublas.so.{version}"))).ok())
+    };
+    let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from)
+        .chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from))
+        .flat_map(|root| [root.join("lib64"), root.join("lib")]);
+    // An empty folder leaves the search to the loader.
+    open_in(PathBuf::new())
+        .or_else(|| toolkits.into_iter().find_map(open_in))
+        .or_else(|| wheel_folders().into_iter().find_map(open_in))
+        .context("libcublas.so.13 or .12 was not found; set WARPKIT_CUBLAS to its path")
+}
+
+fn open(file: &Path) -> Result<Library> {
+    // SAFETY: loading cuBLAS has no requirements.
+    let library = unsafe { Library::new(file) }?;
+    // Its exit handlers must still be there when the process ends, so it is never unloaded.
+    // SAFETY: as above.
+    std::mem::forget(unsafe { Library::new(file) }?);
+    Ok(library)
+}
+
+/// Where pip puts NVIDIA's libraries for the `python3` on the path.
+fn wheel_folders() -> Vec<PathBuf> {
+    let output = Command::new("python3")
+        .args(["-c", "import sys; print(*sys.path, sep='\\n')"])
+        .output();
+    let stdout = output.map(|output| output.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&stdout)
+        .lines()
+        .filter(|site| !site.is_empty())
+        .flat_map(|site| ["nvidia/cu13/lib", "nvidia/cublas/lib"].map(|f| Path::new(site).join(f)))
+        .collect()
+}
