@@ -1,0 +1,133 @@
+//! Correlates an image or an array with a matrix of taps.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use ndarray::{Array2, Array3, ArrayD, Ix2, array, s};
+use warpkit::{Border, DType, Device, FilterOptions, Pixel};
+use warpkit_workspace::images::Picture;
+use warpkit_workspace::npy::{self, NpyFile};
+use warpkit_workspace::number::Number;
+use warpkit_workspace::{cli, reference};
+
+/// Correlates an image with taps, as SciPy's ndimage.correlate does. With no files, checks a Sobel
+/// filter on generated data.
+#[derive(clap::Parser)]
+struct Arguments {
+    /// A PNG or JPEG image, filtered in each colour, or an array, filtered along its last two axes
+    #[arg(value_name = "IN.npy|image", requires_all = ["taps", "output"])]
+    input: Option<PathBuf>,
+    /// A matrix, or a vector to filter the rows with
+    #[arg(value_name = "TAPS.npy")]
+    taps: Option<PathBuf>,
+    /// Where to write the result. Images and u8 arrays round and saturate; other arrays give f32
+    #[arg(value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// What lies beyond the edges
+    #[arg(long, default_value = "reflect", value_parser = cli::choice(&[
+        ("zero", Border::Zero),
+        ("replicate", Border::Replicate),
+        ("reflect", Border::Reflect),
+        ("mirror", Border::Mirror),
+        ("wrap", Border::Wrap),
+    ]))]
+    border: Border,
+}
+
+struct Filter<'a> {
+    device: &'a Device,
+    taps: ArrayD<f32>,
+    options: FilterOptions,
+}
+
+fn main() -> ExitCode {
+    cli::run(
+        |Arguments {
+             input,
+             taps,
+             output,
+             border,
+         },
+         device| {
+            let (Some(input), Some(taps), Some(output)) = (input, taps, output) else {
+                return check_generated(device, border);
+            };
+            let taps = NpyFile::open(&taps)?.read()?;
+            let filter = Filter {
+                device,
+                taps,
+                options: FilterOptions::new().border(border),
+            };
+            if npy::is_npy(&input) {
+                filter.array_file(&input, &output)?;
+            } else {
+                let picture = match Picture::read(&input)? {
+                    Picture::Bytes(image) => Picture::Bytes(filter.colours(image)?),
+                    Picture::Deep(image) => Picture::Deep(filter.colours(image)?),
+                };
+                picture.write(&output)?;
+            }
+            println!("wrote {}", output.display());
+            Ok(())
+        },
+    )
+}
+
+impl Filter<'_> {
+    fn array<T: Pixel>(&self, x: &ArrayD<T>) -> Result<ArrayD<T>> {
+        Ok(self
+            .device
+            .upload(x)?
+            .correlate_with(&self.taps, self.options)?
+            .download()?)
+    }
+
+    /// Filters each channel but alpha, through views that put the channels first.
+    fn colours<T: Pixel>(&self, mut image: Array3<T>) -> Result<Array3<T>> {
+        let count = if image.dim().2 < 3 { 1 } else { 3 };
+        let mut colours = image
+            .slice_mut(s![.., .., ..count])
+            .permuted_axes([2, 0, 1]);
+        let filtered = self
+            .device
+            .upload(&colours)?
+            .correlate_with(&self.taps, self.options)?;
+        filtered.download_into(&mut colours)?;
+        Ok(image)
+    }
+
+    fn array_file(&self, input: &Path, output: &Path) -> Result<()> {
+        if image::ImageFormat::from_path(output).is_ok() {
+            bail!(
+                "{} is an array, so the output is a .npy file",
+                input.display()
+            );
+        }
+        let file = NpyFile::open(input)?;
+        if file.holds_bytes() {
+            return npy::write(output, &self.array::<u8>(&file.read()?)?);
+        }
+        if file.float_type() == DType::F64 {
+            eprintln!("note: {} is filtered in f32", input.display());
+        }
+        npy::write(output, &self.array::<f32>(&file.read()?)?)
+    }
+}
+
+fn check_generated(device: &Device, border: Border) -> Result<()> {
+    let image = Array2::from_shape_fn((200, 301), |(y, x)| (x * y % 251) as f32);
+    let sobel = array![[-1.0, 0.0, 1.0], [-2.0, 0.0, 2.0], [-1.0, 0.0, 1.0]];
+    let edges = device
+        .upload(&image)?
+        .correlate_with(&sobel, FilterOptions::new().border(border))?;
+
+    let pixel = |y, x| image[[y, x]].widen();
+    for (index, ((y, x), got)) in edges.download::<Ix2>()?.indexed_iter().enumerate() {
+        let (wanted, _) =
+            reference::correlate(&pixel, [200, 301], (sobel.view(), [1, 1]), border, [y, x]);
+        reference::check(index, got.widen(), wanted, 0.0)?;
+    }
+    println!("ok: a Sobel filter of 301 x 200 pixels is exact with the {border:?} border");
+    Ok(())
+}
