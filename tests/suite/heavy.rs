@@ -1,0 +1,147 @@
+//! Arrays whose lengths and offsets do not fit 32 bits.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use ndarray::{Array1, Array2, s};
+use warpkit::{
+    Device, DeviceRef, FilterKernel, FilterOptions, MatmulKernel, MatmulOptions, StatsOptions, bf16,
+};
+use warpkit_workspace::number::Number;
+
+use crate::support::*;
+
+/// A GPU for one test at a time, with a pool of its own that is emptied afterwards.
+fn gpu() -> (MutexGuard<'static, ()>, Device) {
+    static TURN: Mutex<()> = Mutex::new(());
+    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    (turn, Device::cuda(0).expect("this test needs a GPU"))
+}
+
+/// Checks a contiguous array at its ends and around each power of two from 2^29 on.
+fn check_far_elements<T: Number>(
+    array: &DeviceRef<T>,
+    wanted: &dyn Fn(usize) -> f64,
+) -> Result<()> {
+    let len = array.len();
+    let flat = array.reshape(&[len])?;
+    for centre in (29..34).map(|bits| len.min(1 << bits)).chain([0]) {
+        let (start, end) = (centre.saturating_sub(100), len.min(centre + 100));
+        let got = values(&flat.slice(s![start..end])?)?;
+        compare(&[end - start], &got, &|index| (wanted(start + index), 0.0))
+            .with_context(|| format!("counted from element {start}"))?;
+    }
+    Ok(())
+}
+
+/// A column that holds each row's number modulo 7.
+fn sevens<T: Number>(device: &Device, rows: usize) -> Result<warpkit::DeviceArray<T>> {
+    Ok(device.upload(&Array2::from_shape_fn((rows, 1), |(row, _)| {
+        T::narrow((row % 7) as f64)
+    }))?)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn heavy_add_one_past_32_bits() -> Result<()> {
+    let (_turn, device) = gpu();
+    let len = (1 << 32) + 5;
+    let mut x = device.zeros::<f32>(&[len])?;
+    x.add_scalar_in_place(1.0)?;
+    check_far_elements(&x, &|_| 1.0)?;
+    let moments = x.stats()?.moments::<ndarray::Ix0>()?.into_scalar();
+    assert_eq!(
+        (moments.count(), moments.mean(), moments.m2()),
+        (len as u64, 1.0, 0.0)
+    );
+
+    x.slice_mut(s![..;-2])?.fill(3.0)?;
+    check_far_elements(&x.cast::<u8>()?, &|index| [3.0, 1.0][index % 2])?;
+    x.normalize_in_place(StatsOptions::new())?;
+    check_far_elements(&x, &|index| [1.0, -1.0][index % 2])
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn heavy_rows_past_31_bits() -> Result<()> {
+    let (_turn, device) = gpu();
+    let (rows, columns) = (131_073, 16_384);
+    let mut x = sevens::<f32>(&device, rows)?
+        .broadcast(&[rows, columns])?
+        .to_contiguous()?;
+    let along = |axis| StatsOptions::new().axis(axis);
+    let stats = x.stats_with(along(1))?;
+    compare_exactly(&[rows], &values(stats.mean())?, &|row| (row % 7) as f64)?;
+    compare_exactly(&[rows], &values(stats.std())?, &|_| 0.0)?;
+
+    let mean = (0..rows).map(|row| (row % 7) as f64).sum::<f64>() / rows as f64;
+    compare(
+        &[columns],
+        &values(x.stats_with(along(0))?.mean())?,
+        &|_| (mean, 3e-7),
+    )?;
+
+    x.add_in_place(&device.upload(&Array1::from_shape_fn(columns, |column| {
+        (column % 2) as f32
+    }))?)?;
+    x.normalize_in_place(along(1))?;
+    check_far_elements(&x, &|index| [-1.0, 1.0][index % 2])
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn heavy_gray_past_32_bits() -> Result<()> {
+    let (_turn, device) = gpu();
+    let (rows, columns) = (65_537, 65_540);
+    let levels = sevens::<u8>(&device, rows)?;
+    let image = levels
+        .reshape(&[rows, 1, 1])?
+        .broadcast(&[rows, columns, 3])?
+        .to_contiguous()?;
+    check_far_elements(&image.rgb_to_gray()?, &|pixel| (pixel / columns % 7) as f64)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn heavy_products_past_32_bits() -> Result<()> {
+    let (_turn, device) = gpu();
+    let (m, n) = (65_544, 65_536);
+    let a = sevens::<bf16>(&device, m)?
+        .broadcast(&[m, 8])?
+        .to_contiguous()?;
+    let b = device.full(&[8, n], bf16::ONE)?;
+    let mut c = device.zeros::<bf16>(&[m, n])?;
+    use MatmulKernel::*;
+    for kernel in [Auto, Naive, Tiled, RegisterBlocked, MmaSync] {
+        let options = MatmulOptions::new().kernel(kernel);
+        c.fill(bf16::NAN)?;
+        a.matmul_into(&b, &mut c, options)?;
+        check_far_elements(&c, &|index| (8 * (index / n % 7)) as f64)
+            .with_context(|| format!("{kernel:?}, large output"))?;
+        let sums = values(&c.matmul_as::<f32>(&b.t(), options)?)?;
+        compare_exactly(&[m, 8], &sums, &|index| (8 * (index / 8 % 7) * n) as f64)
+            .with_context(|| format!("{kernel:?}, large operand"))?;
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn heavy_filter_past_32_bits() -> Result<()> {
+    let (_turn, device) = gpu();
+    let (rows, columns) = (65_541, 65_540);
+    let image = sevens::<u8>(&device, rows)?
+        .broadcast(&[rows, columns])?
+        .to_contiguous()?;
+    let mut out = device.zeros(&[rows, columns])?;
+    let from_below = ndarray::array![[0.0, 0.0, 0.0], [0.0, 0.0, 0.0], [1.0, 1.0, 1.0]];
+    for kernel in [FilterKernel::Shared, FilterKernel::General] {
+        out.fill(99)?;
+        image.correlate_into(&from_below, &mut out, FilterOptions::new().kernel(kernel))?;
+        check_far_elements(&out, &|index| {
+            (3 * ((index / columns + 1).min(rows - 1) % 7)) as f64
+        })
+        .with_context(|| format!("{kernel:?}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,12 @@
+//! Tests through the public API, on whichever device `WARPKIT_DEVICE` or the machine gives.
+
+mod casts;
+mod elementwise;
+mod filter;
+mod gray;
+mod heavy;
+mod matmul;
+mod older_cards;
+mod scratch;
+mod stats;
+mod support;

@@ -1,0 +1,244 @@
+//! One product, run and held against its reference in every element.
+//!
+//! With `S` the sum of |a||b|, `u` the rounding of the accumulator (f32, or f64 for f64) and `v`
+//! that of the output, an element is within
+//! `|alpha| S (2 (k + 4) u + p) + 4 u |beta c| + v |result|`. The factor 2 is for tensor cores,
+//! which truncate as they add. The operands' own share `p` is 0 at full precision, 2^-20 when
+//! emulated and just over 2^-10 in tf32. Small integers must come out exactly.
+
+use anyhow::{Context, Result};
+use fastrand::Rng;
+use warpkit::{Device, DeviceRef, Float, MatmulKernel, MatmulOptions, Precision, bf16, f16};
+use warpkit_workspace::number::{Number, normal, two_to};
+use warpkit_workspace::reference::WideSum;
+
+use crate::support::*;
+
+/// Rows of A and columns of B repeat after these primes, so a small reference covers a large C.
+const ROW_PERIOD: usize = 61;
+const COLUMN_PERIOD: usize = 67;
+
+/// The types and the precision of a product.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    F32,
+    F64,
+    F16,
+    Bf16,
+    F16ToF32,
+    Bf16ToF32,
+    Tf32,
+    Emulated,
+}
+
+impl Format {
+    /// Those that `kernel` takes, on a card that has it.
+    pub fn all_for(kernel: MatmulKernel) -> &'static [Self] {
+        use Format::*;
+        match kernel {
+            MatmulKernel::Auto => &[F32, F64, F16, Bf16, F16ToF32, Bf16ToF32, Tf32, Emulated],
+            MatmulKernel::Wgmma => &[F16, Bf16, F16ToF32, Bf16ToF32, Tf32, Emulated],
+            MatmulKernel::TensorCore | MatmulKernel::MmaSync => {
+                &[F64, F16, Bf16, F16ToF32, Bf16ToF32, Tf32, Emulated]
+            }
+            _ => &[F32, F64, F16, Bf16, F16ToF32, Bf16ToF32],
+        }
+    }
+
+    fn precision(self) -> (Precision, f64) {
+        match self {
+            Self::Tf32 => (Precision::Tf32, two_to(-10) + two_to(-21)),
+            Self::Emulated => (Precision::Emulated, two_to(-20)),
+            _ => (Precision::Full, 0.0),
+        }
+    }
+}
+
+/// An element from its row of A or column of B, and its step along k.
+pub type Draw<'a> = &'a dyn Fn(usize, usize, &mut Rng) -> f64;
+
+/// What the operands hold.
+#[derive(Clone, Copy)]
+pub enum Data<'a> {
+    /// Small integers, whose product is exact.
+    Integers,
+    Normal,
+    /// For A and for B.
+    Given([Draw<'a>; 2]),
+}
+
+#[derive(Clone)]
+pub struct Problem<'a> {
+    pub kernel: MatmulKernel,
+    pub format: Format,
+    pub data: Data<'a>,
+    /// Of A, B and C, each with two axes or more.
+    pub layouts: [Layout; 3],
+    pub alpha: f64,
+    pub beta: f64,
+    /// Replaces `2 (k + 4)` in the bound.
+    pub roundings: Option<f64>,
+}
+
+type Multiply<T, U> =
+    fn(&DeviceRef<T>, &DeviceRef<T>, &mut DeviceRef<U>, MatmulOptions) -> warpkit::Result<()>;
+
+impl Problem<'_> {
+    /// `C = A B` on row-major small integers.
+    pub fn dense(kernel: MatmulKernel, format: Format, [m, n, k]: [usize; 3]) -> Self {
+        Self {
+            kernel,
+            format,
+            data: Data::Integers,
+            layouts: [[m, k], [k, n], [m, n]].map(|shape| Layout::row_major(&shape, 0)),
+            alpha: 1.0,
+            beta: 0.0,
+            roundings: None,
+        }
+    }
+
+    pub fn check(&self, device: &Device, rng: &mut Rng) -> Result<()> {
+        macro_rules! run {
+            ($input:ty, $output:ty) => {
+                self.run::<$input, $output>(device, rng, |a, b, c, o| a.matmul_into(b, c, o))
+            };
+        }
+        let [a, b, c] = &self.layouts;
+        let Self {
+            kernel,
+            format,
+            alpha,
+            beta,
+            ..
+        } = self;
+        match format {
+            Format::F32 | Format::Tf32 | Format::Emulated => run!(f32, f32),
+            Format::F64 => run!(f64, f64),
+            Format::F16 => run!(f16, f16),
+            Format::Bf16 => run!(bf16, bf16),
+            Format::F16ToF32 => run!(f16, f32),
+            Format::Bf16ToF32 => run!(bf16, f32),
+        }
+        .with_context(|| {
+            format!(
+                "{kernel:?} {format:?}, alpha {alpha}, beta {beta}\n  A {a}\n  B {b}\n  C {c}\n "
+            )
+        })
+    }
+
+    fn run<T: Float + Number, U: Number>(
+        &self,
+        device: &Device,
+        rng: &mut Rng,
+        multiply: Multiply<T, U>,
+    ) -> Result<()> {
+        let [a_layout, b_layout, c_layout] = self.layouts.clone();
+        let a = Placed::<T>::input(device, a_layout, &mut self.operand(0, rng))?;
+        let b = Placed::<T>::input(device, b_layout, &mut self.operand(1, rng))?;
+        let mut c = if self.beta == 0.0 {
+            Placed::<U>::output(device, c_layout)?
+        } else {
+            Placed::updated(device, c_layout, &mut |_| rng.i8(-9..=9).into())?
+        };
+        let options = MatmulOptions::new()
+            .kernel(self.kernel)
+            .precision(self.format.precision().0)
+            .alpha(self.alpha)
+            .beta(self.beta);
+        let (a_view, b_view) = (a.view()?, b.view()?);
+        let plan = a_view.matmul_plan(&b_view, options)?.to_string();
+        let got = c.write(&mut |c| multiply(&a_view, &b_view, c, options));
+        let old = if self.beta == 0.0 {
+            Vec::new()
+        } else {
+            c.initial()
+        };
+        got.and_then(|got| self.compare::<U>(&self.sums(&a.initial(), &b.initial()), &old, &got))
+            .context(plan)
+    }
+
+    fn sides(&self) -> [usize; 3] {
+        let side = |operand: usize, from_end| {
+            let shape = &self.layouts[operand].shape;
+            shape[shape.len() - from_end]
+        };
+        [side(0, 2), side(1, 1), side(0, 1)]
+    }
+
+    /// The elements of A (0) or B (1), by flat index.
+    fn operand(&self, operand: usize, rng: &mut Rng) -> impl FnMut(usize) -> f64 + use<> {
+        let [m, n, k] = self.sides();
+        let lines = [m.min(ROW_PERIOD), n.min(COLUMN_PERIOD)][operand];
+        let matrices: usize = self.layouts[operand].shape.iter().rev().skip(2).product();
+        let draw = |index: usize| match self.data {
+            Data::Integers => rng.i8(-3..=3).into(),
+            Data::Normal => normal(rng),
+            Data::Given(draw) => draw[operand](index / k % lines, index % k, rng),
+        };
+        let distinct: Vec<f64> = (0..matrices * lines * k).map(draw).collect();
+        move |index| {
+            let (matrix, line, step) = match operand {
+                0 => (index / (m * k), index / k % m, index % k),
+                _ => (index / (k * n), index % n, index / n % k),
+            };
+            distinct[(matrix * lines + line % lines) * k + step]
+        }
+    }
+
+    /// For each distinct element of each matrix of C, its sum and its sum of magnitudes.
+    fn sums(&self, a: &[f64], b: &[f64]) -> Vec<(f64, f64)> {
+        let [m, n, k] = self.sides();
+        let [a_batch, b_batch, batch] = self
+            .layouts
+            .each_ref()
+            .map(|layout| &layout.shape[..layout.shape.len() - 2]);
+        let columns = n.min(COLUMN_PERIOD);
+        let mut sums = Vec::new();
+        for (a_matrix, b_matrix) in std::iter::zip(
+            broadcast_positions(a_batch, batch),
+            broadcast_positions(b_batch, batch),
+        ) {
+            for row in 0..m.min(ROW_PERIOD) {
+                let mut totals = vec![(WideSum::default(), 0.0); columns];
+                for step in 0..k {
+                    let left = a[(a_matrix * m + row) * k + step];
+                    for ((sum, magnitude), right) in
+                        totals.iter_mut().zip(&b[(b_matrix * k + step) * n..])
+                    {
+                        sum.add(left * right);
+                        *magnitude += (left * right).abs();
+                    }
+                }
+                sums.extend(
+                    totals
+                        .into_iter()
+                        .map(|(sum, magnitude)| (sum.value(), magnitude)),
+                );
+            }
+        }
+        sums
+    }
+
+    fn compare<U: Number>(&self, sums: &[(f64, f64)], old: &[f64], got: &[f64]) -> Result<()> {
+        let [m, n, k] = self.sides();
+        let (rows, columns) = (m.min(ROW_PERIOD), n.min(COLUMN_PERIOD));
+        let rounding = U::ROUNDING.min(f32::ROUNDING);
+        let roundings = self.roundings.unwrap_or(2.0 * (k + 4) as f64);
+        let share = roundings * rounding + self.format.precision().1;
+        let underflow = U::TINIEST + k as f64 * U::TINIEST.min(f32::TINIEST);
+        compare(&self.layouts[2].shape, got, &|index| {
+            let (matrix, row, column) = (index / (m * n), index / n % m, index % n);
+            let (sum, magnitude) = sums[(matrix * rows + row % rows) * columns + column % columns];
+            let kept = old.get(index).map_or(0.0, |old| self.beta * old);
+            let wanted = self.alpha * sum + kept;
+            if matches!(self.data, Data::Integers) {
+                return (U::narrow(wanted).widen(), 0.0);
+            }
+            let summing = self.alpha.abs() * magnitude * share + 4.0 * rounding * kept.abs();
+            (
+                wanted,
+                summing + U::ROUNDING * (wanted.abs() + summing) + underflow,
+            )
+        })
+    }
+}

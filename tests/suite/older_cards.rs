@@ -1,0 +1,69 @@
+//! Other cards, played by the simulator, which refuses any kernel that they could not load.
+
+use anyhow::{Context, Result};
+use warpkit::{Device, ErrorKind, MatmulKernel, MatmulOptions, bf16};
+
+use crate::matmul::{Format, Problem};
+use crate::stats::{self, Request};
+use crate::support::*;
+
+/// Turing, the A100, an RTX 30 with less shared memory, and an RTX 50, which has no wgmma.
+const CARDS: [(u32, u32); 4] = [(7, 5), (8, 0), (8, 6), (12, 0)];
+
+#[test]
+fn every_format_multiplies() -> Result<()> {
+    let formats = Format::all_for(MatmulKernel::Auto);
+    let cases = CARDS
+        .iter()
+        .flat_map(|card| formats.iter().map(move |&format| (card, format)));
+    for_each(cases, |(&(major, minor), format), rng| {
+        Problem::dense(MatmulKernel::Auto, format, [260, 264, 24])
+            .check(&Device::cpu_as(major, minor), rng)
+            .with_context(|| format!("sm_{major}{minor}"))
+    })
+}
+
+#[test]
+fn long_rows_normalize_with_less_shared_memory() -> Result<()> {
+    let cases = [(7, 5), (8, 6)]
+        .into_iter()
+        .flat_map(|card| [9_000, 30_000].map(|len| (card, len)));
+    for_each(cases, |((major, minor), len), rng| {
+        let layouts = [0, 0].map(|offset| Layout::row_major(&[4, len], offset));
+        let device = Device::cpu_as(major, minor);
+        stats::check::<f32>(&device, layouts, Request::along(Some(1)), &mut |_| {
+            rng.f64()
+        })
+    })
+}
+
+#[test]
+fn each_card_gets_its_best_rung_and_is_refused_the_others() -> Result<()> {
+    for (major, minor) in CARDS {
+        let x = Device::cpu_as(major, minor).zeros::<bf16>(&[512, 512])?;
+        let plan = |kernel| x.matmul_plan(&x, MatmulOptions::new().kernel(kernel));
+        assert_refused(
+            plan(MatmulKernel::Wgmma),
+            ErrorKind::Unsupported,
+            &["register-blocked"],
+        );
+        if major < 8 {
+            assert_eq!(
+                plan(MatmulKernel::Auto)?.kernel(),
+                MatmulKernel::RegisterBlocked
+            );
+            assert_refused(
+                plan(MatmulKernel::TensorCore),
+                ErrorKind::Unsupported,
+                &["register-blocked"],
+            );
+        } else {
+            assert_eq!(plan(MatmulKernel::Auto)?.kernel(), MatmulKernel::MmaSync);
+            assert_eq!(
+                plan(MatmulKernel::TensorCore)?.kernel(),
+                MatmulKernel::MmaSync
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! The memory that an operation takes beside its operands.
+
+use anyhow::{Result, ensure};
+use warpkit::{
+    Device, DeviceRef, ErrorKind, GrayOptions, MatmulOptions, Precision, StatsOptions, bf16,
+};
+
+use crate::support::*;
+
+/// The most bytes that `work` holds at once, all of which it must give back.
+fn scratch_of(device: &Device, work: &mut dyn FnMut() -> warpkit::Result<()>) -> Result<usize> {
+    device.synchronize()?;
+    device.reset_peak_memory();
+    let before = device.memory()?.in_use();
+    work()?;
+    device.synchronize()?;
+    let after = device.memory()?;
+    ensure!(
+        after.in_use() == before,
+        "{before} bytes in use became {}",
+        after.in_use()
+    );
+    Ok(after.peak() - before)
+}
+
+#[test]
+fn into_calls_take_no_scratch_that_grows_with_the_array() -> Result<()> {
+    let device = Device::auto()?;
+    let all = StatsOptions::new();
+    let measure = |rows: usize| -> Result<Vec<(&str, usize)>> {
+        let x = device.full(&[rows, 48], 1f32)?;
+        let (mut out, mut gray) = (device.zeros(&[rows, 48])?, device.zeros(&[rows, 16])?);
+        let mut stats = x.stats()?;
+        let mut measured = Vec::new();
+        let mut add = |name, work: &mut dyn FnMut(&mut DeviceRef<f32>) -> warpkit::Result<()>| {
+            scratch_of(&device, &mut || work(&mut out)).map(|bytes| measured.push((name, bytes)))
+        };
+        add("add", &mut |out| x.add_into(&x, out))?;
+        add("add_scalar", &mut |out| {
+            x.t().add_scalar_into(1.0, &mut out.t_mut())
+        })?;
+        add("gray", &mut |_| {
+            x.reshape(&[rows, 16, 3])?
+                .rgb_to_gray_into(&mut gray, GrayOptions::new())
+        })?;
+        add("stats", &mut |_| x.stats_into(&mut stats))?;
+        add("normalize", &mut |out| x.normalize_into(out, all))?;
+        add("normalize axis 0", &mut |out| {
+            x.normalize_into(out, all.axis(0))
+        })?;
+        add("normalize axis 1", &mut |out| {
+            x.normalize_into(out, all.axis(1))
+        })?;
+        add("normalize transposed", &mut |out| {
+            x.t().normalize_into(&mut out.t_mut(), all)
+        })?;
+        let square = x.slice(ndarray::s![..48, ..])?;
+        add("matmul", &mut |out| {
+            x.matmul_into(&square, out, MatmulOptions::new())
+        })?;
+        Ok(measured)
+    };
+    // Enough rows to fill the device, past which a kernel has no use for more partial results.
+    let rows = scaled(3_000, 2_000_000);
+    for ((name, small), (_, large)) in measure(rows)?.into_iter().zip(measure(3 * rows)?) {
+        // Rounding a split may add a few partial results.
+        assert!(
+            large <= small + small / 4,
+            "{name}: {small} bytes grew to {large}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn repacking_takes_little_more_than_the_operands() -> Result<()> {
+    let device = Device::auto()?;
+    let (m, n, k) = scaled((255, 511, 63), (2_047, 4_095, 1_023));
+    let (a, b) = (device.full(&[m, k], 1f32)?, device.full(&[k, n], 1f32)?);
+    let mut c = device.zeros::<f32>(&[m, n])?;
+    let padded = (m + 1 + n + 1) * (k + 1);
+    for precision in [Precision::Tf32, Precision::Emulated] {
+        let options = MatmulOptions::new().precision(precision);
+        let plan = a.matmul_plan(&b, options)?;
+        let bytes = scratch_of(&device, &mut || a.matmul_into(&b, &mut c, options))?;
+        assert!(bytes <= 5 * padded, "{bytes} bytes for {plan}");
+        assert!(
+            bytes.abs_diff(plan.scratch_bytes()) <= 4_096,
+            "{bytes} bytes for {plan}"
+        );
+    }
+    let (a, b) = (a.cast::<bf16>()?, b.cast::<bf16>()?);
+    let bytes = scratch_of(&device, &mut || {
+        a.matmul_into(&b, &mut c, MatmulOptions::new())
+    })?;
+    assert!(bytes <= 5 * padded / 2, "{bytes} bytes in bf16");
+    Ok(())
+}
+
+#[test]
+fn without_room_for_scratch_a_product_is_right_or_untouched() -> Result<()> {
+    let (side, k) = (67, 1_001);
+    let operands = 4 * (2 * side * k + side * side);
+    for room in [4_096, operands / 3, 2 * operands / 3] {
+        let device = Device::auto()?.with_memory_limit(operands + room);
+        let (a, b) = (
+            device.full(&[side, k], 1f32)?,
+            device.full(&[k, side], 1f32)?,
+        );
+        let mut c = device.zeros::<f32>(&[side, side])?;
+        for precision in [Precision::Full, Precision::Tf32, Precision::Emulated] {
+            c.fill(5.0)?;
+            let options = MatmulOptions::new().precision(precision).beta(2.0);
+            let wanted = match a.matmul_into(&b, &mut c, options) {
+                Ok(()) => k as f64 + 10.0,
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => 5.0,
+                Err(error) => return Err(error.into()),
+            };
+            compare_exactly(&[side, side], &values(&c)?, &|_| wanted)?;
+        }
+    }
+    Ok(())
+}
