@@ -1,5 +1,7 @@
 //! Build tasks of the warpkit workspace.
 
+mod bundle;
+mod figures;
 mod ptx;
 
 use std::path::Path;
@@ -12,6 +14,10 @@ use clap::Parser;
 enum Task {
     /// Build the kernels' PTX, or check the committed files
     Ptx(ptx::Args),
+    /// Put tests, benchmarks and examples into target/bundle/, for a GPU machine without Rust
+    Bundle(bundle::Args),
+    /// Write the results page and its charts from a run of the versus benchmark
+    Figures(figures::Args),
 }
 
 /// The top folder of the repository.
@@ -23,6 +29,8 @@ fn root() -> &'static Path {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Ptx(args) => ptx::run(&args),
+        Task::Bundle(args) => bundle::run(&args),
+        Task::Figures(args) => figures::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
