@@ -1,6 +1,6 @@
 //! Gathers programs for a GPU machine that has no Rust.
 
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -10,6 +10,9 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 const MAX_BYTES: u64 = 40 << 20;
+/// Every program embeds all the PTX, so most travel compressed. These go under profilers and
+/// sanitizers, which want a real binary.
+const UNCOMPRESSED: [&str; 2] = ["suite", "versus"];
 
 /// What to put into `target/bundle/`.
 #[derive(clap::Args)]
@@ -52,7 +55,14 @@ pub fn run(args: &Args) -> Result<()> {
         [] => &[Part::Suite, Part::Versus, Part::Kernels, Part::Examples],
         parts => parts,
     };
-    let programs = build(root, parts)?;
+    let mut programs = build(root, parts)?;
+    if parts.contains(&Part::Outside) {
+        let file = root.join("target/outside");
+        let mut install = Command::new(root.join(".ci/steps/install"));
+        let status = install.arg("--keep").arg(&file).status()?;
+        ensure!(status.success(), "building the outside program failed");
+        programs.push(("outside".to_owned(), file));
+    }
 
     let bundle = root.join("target/bundle");
     if bundle.exists() {
@@ -60,19 +70,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     fs::create_dir_all(&bundle)?;
     for (name, file) in programs {
-        fs::copy(&file, bundle.join(name))
-            .with_context(|| format!("copying {}", file.display()))?;
+        add(&file, &bundle, &name).with_context(|| format!("bundling {}", file.display()))?;
     }
-    if parts.contains(&Part::Outside) {
-        let status = Command::new(root.join(".ci/steps/install"))
-            .arg("--keep")
-            .arg(bundle.join("outside"))
-            .status()?;
-        ensure!(status.success(), "building the outside program failed");
-    }
-    let script = bundle.join("test");
-    fs::write(&script, include_str!("bundle_test.sh"))?;
-    fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;
+    write_script(&bundle.join("test"), include_str!("bundle_test.sh"))?;
 
     let mut bytes = 0;
     for entry in fs::read_dir(&bundle)? {
@@ -89,6 +89,28 @@ pub fn run(args: &Args) -> Result<()> {
         MAX_BYTES >> 20
     );
     Ok(())
+}
+
+fn add(program: &Path, bundle: &Path, name: &str) -> Result<()> {
+    if UNCOMPRESSED.contains(&name) {
+        fs::copy(program, bundle.join(name))?;
+        return Ok(());
+    }
+    let status = Command::new("gzip")
+        .stdin(File::open(program)?)
+        .stdout(File::create(bundle.join(format!("{name}.gz")))?)
+        .status()
+        .context("starting gzip")?;
+    ensure!(status.success(), "gzip failed");
+    write_script(&bundle.join(name), include_str!("bundle_unpack.sh"))
+}
+
+fn write_script(file: &Path, text: &str) -> Result<()> {
+    fs::write(file, text)?;
+    Ok(fs::set_permissions(
+        file,
+        fs::Permissions::from_mode(0o755),
+    )?)
 }
 
 /// Builds the parts, and gives the name and the file of each program.
