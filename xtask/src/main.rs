@@ -2,6 +2,7 @@
 
 mod bundle;
 mod figures;
+mod mex;
 mod ptx;
 
 use std::path::Path;
@@ -12,6 +13,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
+    /// Build gpuNormalize for Octave into target/mex/
+    Mex(mex::Args),
     /// Build the kernels' PTX, or check the committed files
     Ptx(ptx::Args),
     /// Put tests, benchmarks and examples into target/bundle/, for a GPU machine without Rust
@@ -28,6 +31,7 @@ fn root() -> &'static Path {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Mex(args) => mex::run(&args),
         Task::Ptx(args) => ptx::run(&args),
         Task::Bundle(args) => bundle::run(&args),
         Task::Figures(args) => figures::run(&args),
