@@ -5,6 +5,7 @@ mod elementwise;
 mod filter;
 mod gray;
 mod heavy;
+mod host;
 mod matmul;
 mod older_cards;
 mod scratch;

@@ -74,7 +74,7 @@ impl Device {
     }
 }
 
-/// As [`Device::normalize_host_with`], with the work shared equally among `devices`.
+/// As [`Device::normalize_host_with`], with the work shared evenly among `devices`.
 ///
 /// The devices' partial statistics are merged, so the result is that of the whole array and not of
 /// each share. It is tested with several simulators and with two handles on one GPU, and has not

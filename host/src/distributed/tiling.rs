@@ -44,9 +44,24 @@ impl Problem<'_> {
             .saturating_add(lanes.saturating_mul(LANE_BYTES))
     }
 
-    /// The shape of a piece that costs at most `room`, and leaves work for each of the `devices`.
+    /// The shape of a piece that costs at most `room`, and gives the `devices` even shares.
     pub fn piece(&self, room: usize, devices: usize) -> Vec<usize> {
-        let room = room.min(self.cost(self.shape).div_ceil(devices));
+        let mut piece = self.largest_piece(room);
+        let is_cut = |axis: usize| piece[axis] < self.shape[axis];
+        // Pieces are dealt out along an axis that is cut already, or else the slowest that can be.
+        let axes = || 0..piece.len();
+        let dealt = axes().find(|&axis| is_cut(axis) && self.reduces(axis));
+        let dealt = dealt.or_else(|| axes().find(|&axis| is_cut(axis)));
+        if let Some(axis) = dealt.or_else(|| axes().find(|&axis| self.shape[axis] >= devices)) {
+            let cuts = self.shape[axis]
+                .div_ceil(piece[axis])
+                .next_multiple_of(devices);
+            piece[axis] = self.shape[axis].div_ceil(cuts);
+        }
+        piece
+    }
+
+    fn largest_piece(&self, room: usize) -> Vec<usize> {
         let lane_len = self.lane_len(self.shape);
         let adjacent_lanes = self
             .axis
@@ -142,6 +157,7 @@ mod tests {
     #[test]
     fn a_small_array_is_one_piece_for_each_device() {
         assert_eq!(problem(&[300, 40], None).piece(usize::MAX, 1), [300, 40]);
+        assert_eq!(problem(&[301, 40], None).piece(usize::MAX, 2), [151, 40]);
         assert_eq!(problem(&[300, 40], Some(1)).piece(usize::MAX, 3), [100, 40]);
     }
 }
