@@ -1,0 +1,200 @@
+//! Normalizes one .npy file on several machines. Each rank reads and writes only its own rows, and
+//! the ranks exchange only partial statistics.
+//!
+//!     cargo build --release --example normalize_mpi --features mpi
+//!     mpirun -n 2 target/release/examples/normalize_mpi IN.npy OUT.npy
+
+use std::fs::{self, File};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use mpi::collective::SystemOperation;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, CommunicatorCollectives};
+use ndarray::{ArrayD, Axis, IxDyn};
+use warpkit::{DType, Device, Moments, NanPolicy, Real, Stats, StatsOptions};
+use warpkit_workspace::npy::{self, NpyFile};
+use warpkit_workspace::number::Number;
+use warpkit_workspace::{cli, reference};
+
+/// Computes (x - mean) / std over a file's rows, shared among the ranks that mpirun starts.
+/// With no files it normalizes generated data and checks the result.
+#[derive(Parser)]
+struct Arguments {
+    /// The array to normalize; every rank must see both files
+    #[arg(value_name = "IN.npy", requires = "output")]
+    input: Option<PathBuf>,
+    /// Where the result goes
+    #[arg(value_name = "OUT.npy")]
+    output: Option<PathBuf>,
+    /// Normalize along this axis [default: over everything]
+    #[arg(long, value_name = "N")]
+    axis: Option<usize>,
+    /// Divide the squares by n - D
+    #[arg(long, value_name = "D", default_value_t = 0)]
+    ddof: u32,
+    /// What a NaN does to the statistics
+    #[arg(long, default_value = "propagate", value_parser = cli::choice(&[("propagate", NanPolicy::Propagate), ("omit", NanPolicy::Omit)]))]
+    nan: NanPolicy,
+}
+
+fn main() -> ExitCode {
+    cli::run(|arguments: Arguments, device| {
+        let universe = mpi::initialize().context("MPI has been started already")?;
+        let rank = Rank {
+            world: universe.world(),
+            device,
+            arguments: &arguments,
+        };
+        let (Some(input), Some(output)) = (&arguments.input, &arguments.output) else {
+            return rank.check_generated();
+        };
+        let file = rank.agree(NpyFile::open(input))?;
+        match file.float_type() {
+            DType::F64 => rank.normalize_file::<f64>(file, output),
+            _ => rank.normalize_file::<f32>(file, output),
+        }
+    })
+}
+
+struct Rank<'a> {
+    world: SimpleCommunicator,
+    device: &'a Device,
+    arguments: &'a Arguments,
+}
+
+impl Rank<'_> {
+    /// Fails on every rank if it failed on one, so that none is left waiting for the others.
+    fn agree<T>(&self, result: Result<T, impl Into<anyhow::Error>>) -> Result<T> {
+        let mut failures = 0;
+        self.world.all_reduce_into(
+            &i32::from(result.is_err()),
+            &mut failures,
+            SystemOperation::sum(),
+        );
+        let value = result.map_err(Into::into)?;
+        ensure!(failures == 0, "another rank failed");
+        Ok(value)
+    }
+
+    fn own_rows(&self, shape: &[usize]) -> Result<Range<usize>> {
+        let rows = *shape.first().context("the array has no rows to share")?;
+        let (share, rank) = (
+            rows.div_ceil(self.world.size() as usize),
+            self.world.rank() as usize,
+        );
+        Ok(rows.min(share * rank)..rows.min(share * (rank + 1)))
+    }
+
+    fn normalize<T: Real>(&self, rows: &ArrayD<T>) -> Result<ArrayD<T>> {
+        let Arguments {
+            axis, ddof, nan, ..
+        } = *self.arguments;
+        let options = StatsOptions::new().ddof(ddof).nan(nan);
+        let options = axis.map_or(options, |axis| options.axis(axis));
+        let mut x = self.agree(self.device.upload(rows))?;
+        let mut moments = self.agree(x.stats_with(options).and_then(|stats| stats.moments()))?;
+        // Along any other axis, a rank's rows have their statistics to themselves.
+        if matches!(axis, None | Some(0)) {
+            self.merge_with_other_ranks(&mut moments)?;
+        }
+        self.agree(
+            Stats::from_moments(self.device, &moments, options).and_then(|stats| {
+                stats.normalize_in_place(&mut x)?;
+                x.download::<IxDyn>()
+            }),
+        )
+    }
+
+    /// Every rank merges in rank order, so that all get the same bits.
+    fn merge_with_other_ranks(&self, moments: &mut ArrayD<Moments>) -> Result<()> {
+        let own: Vec<u8> = moments.iter().flat_map(|part| part.to_bytes()).collect();
+        let mut all = vec![0; own.len() * self.world.size() as usize];
+        self.world.all_gather_into(&own[..], &mut all[..]);
+        moments.fill(Moments::default());
+        let mut parts = all.chunks(Moments::BYTES);
+        for _ in 0..self.world.size() {
+            for (total, part) in moments.iter_mut().zip(&mut parts) {
+                *total = total.merge(Moments::from_bytes(part)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn normalize_file<T: Real + Number>(&self, file: NpyFile, output: &Path) -> Result<()> {
+        let shape = file.shape().to_vec();
+        let rows = self.own_rows(&shape)?;
+        let z = self.normalize(&self.agree(file.read_rows::<T>(rows.clone()))?)?;
+        let header = npy::header_bytes::<T>(&shape);
+        let offset =
+            header.len() + rows.start * shape[1..].iter().product::<usize>() * size_of::<T>();
+        let values = z.as_slice().context("a download is row-major")?;
+        self.write_together(output, &header, offset as u64, bytemuck::cast_slice(values))
+            .with_context(|| format!("cannot write {}", output.display()))?;
+        println!(
+            "rank {} wrote rows {rows:?} of {}",
+            self.world.rank(),
+            output.display()
+        );
+        Ok(())
+    }
+
+    /// The ranks fill in a draft, which takes the output's name only when all have succeeded.
+    fn write_together(
+        &self,
+        output: &Path,
+        header: &[u8],
+        offset: u64,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let (draft, leads) = (
+            output.with_added_extension("partial"),
+            self.world.rank() == 0,
+        );
+        let write = || {
+            self.agree(if leads {
+                fs::write(&draft, header)
+            } else {
+                Ok(())
+            })?;
+            self.agree(File::options().write(true).open(&draft).and_then(|file| {
+                file.write_all_at(bytes, offset)?;
+                file.sync_all()
+            }))?;
+            self.agree(if leads {
+                fs::rename(&draft, output)
+            } else {
+                Ok(())
+            })
+        };
+        let result = write();
+        if result.is_err() {
+            let _ = fs::remove_file(&draft);
+        }
+        result
+    }
+
+    fn check_generated(&self) -> Result<()> {
+        // Each row's level differs, so no rank's own statistics would do.
+        let x = ArrayD::from_shape_fn(&[1001, 30][..], |at| (at[0] + at[0] * at[1] % 17) as f32);
+        let rows = self.own_rows(x.shape())?;
+        let own = |all: &ArrayD<f32>| all.slice_axis(Axis(0), rows.clone().into()).to_owned();
+        let z = self.normalize(&own(&x))?;
+
+        let [mean, std] =
+            reference::mean_and_std(&x, self.arguments.axis.map(Axis), self.arguments.ddof);
+        let wanted = own(&((x.mapv(f64::from) - mean) / std).mapv(|z| z as f32));
+        for (index, (&got, &wanted)) in z.iter().zip(&wanted).enumerate() {
+            reference::check(index, got.into(), wanted.into(), 1e-6)?;
+        }
+        println!(
+            "rank {}: rows {rows:?} match the whole array's z-scores",
+            self.world.rank()
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! The `normalize_mpi` example on loopback, against one process. `.ci/steps/mpi` runs this.
+
+use std::path::Path;
+use std::process::{Command, Output};
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use ndarray::{ArrayD, IxDyn, ShapeBuilder};
+use warpkit::{Device, NanPolicy, StatsOptions};
+use warpkit_workspace::npy::{self, NpyFile};
+use warpkit_workspace::reference;
+
+fn mpirun(ranks: usize, folder: &Path, arguments: &str) -> Result<Output> {
+    let example = env::current_exe()?
+        .with_file_name("")
+        .with_file_name("examples/normalize_mpi");
+    Ok(Command::new("mpirun")
+        .args([
+            "-n",
+            &ranks.to_string(),
+            "--oversubscribe",
+            "--timeout",
+            "60",
+        ])
+        .args([
+            "--host",
+            "localhost",
+            "--mca",
+            "pml",
+            "ob1",
+            "--mca",
+            "btl",
+            "self,tcp",
+        ])
+        .args([
+            "--mca",
+            "btl_tcp_if_include",
+            "lo",
+            "--mca",
+            "oob_tcp_if_include",
+            "lo",
+        ])
+        .arg(example)
+        .args(arguments.split_whitespace())
+        .current_dir(folder)
+        .output()?)
+}
+
+fn succeed(output: Output) -> Result<String> {
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+#[test]
+fn generated_data_passes_its_own_check() -> Result<()> {
+    let printed = succeed(mpirun(2, Path::new("."), "")?)?;
+    assert_eq!(printed.matches("match the whole").count(), 2, "{printed}");
+    Ok(())
+}
+
+#[test]
+fn ranks_give_what_one_process_does() -> Result<()> {
+    let (folder, device, all) = (tempfile::tempdir()?, Device::auto()?, StatsOptions::new());
+    for (ranks, rows, column_major, flags, options) in [
+        (2, 101, false, "", all),
+        (
+            2,
+            101,
+            true,
+            "--axis 0 --ddof 1 --nan omit",
+            all.axis(0).ddof(1).nan(NanPolicy::Omit),
+        ),
+        (2, 101, false, "--axis 1", all.axis(1)),
+        // One rank has no rows.
+        (3, 2, false, "--axis 0", all.axis(0)),
+    ] {
+        let shape = IxDyn(&[rows, 7]).set_f(column_major);
+        let mut x = ArrayD::from_shape_fn(shape, |at| 1e6 + (at[0] * at[0] + at[1] * 3) as f64);
+        if flags.contains("omit") {
+            x[[1, 1]] = f64::NAN;
+        }
+        npy::write(&folder.path().join("in.npy"), &x)?;
+        succeed(mpirun(
+            ranks,
+            folder.path(),
+            &format!("in.npy out.npy {flags}"),
+        )?)?;
+        let got = NpyFile::open(&folder.path().join("out.npy"))?.read::<f64>()?;
+        assert_eq!(got.shape(), x.shape());
+        let wanted = device.upload(&x)?.normalize_with(options)?.to_vec()?;
+        for (index, (&got, wanted)) in got.iter().zip(wanted).enumerate() {
+            reference::check(index, got, wanted, 1e-13)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failure_ends_every_rank_and_leaves_no_file() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    npy::write(
+        &folder.path().join("in.npy"),
+        &ArrayD::<f32>::ones(&[4, 3][..]),
+    )?;
+    fs::create_dir(folder.path().join("taken"))?;
+    for (arguments, cause) in [
+        ("missing.npy out.npy", "missing.npy"),
+        ("in.npy out.npy --axis 2", "axis"),
+        ("in.npy taken", "cannot write taken"),
+    ] {
+        let output = mpirun(2, folder.path(), arguments)?;
+        let printed = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(1) && printed.contains(cause),
+            "{printed}"
+        );
+        assert_eq!(fs::read_dir(folder.path())?.count(), 2);
+    }
+    Ok(())
+}
