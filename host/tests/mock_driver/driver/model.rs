@@ -1,0 +1,162 @@
+//! The state of the mock GPU.
+//!
+//! Work runs as late as CUDA allows: only when the host waits for it, or for something that waits
+//! for it. A missing wait therefore always shows, as stale data or as a use of freed memory.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use crate::config::Config;
+
+pub enum Work {
+    /// One side may be host memory; `device` is the other.
+    Copy { from: usize, to: usize, bytes: usize, device: usize },
+    Zero { address: usize, bytes: usize },
+    Allocate(usize),
+    Free(usize),
+    Launch,
+    Wait(Position),
+}
+
+/// A stream, and a count of its work.
+#[derive(Clone, Copy)]
+pub struct Position(pub usize, pub usize);
+
+#[derive(Default)]
+struct Queue {
+    pending: VecDeque<Work>,
+    done: usize,
+}
+
+pub struct Block {
+    storage: Vec<u8>,
+    bytes: usize,
+    /// Whether its stream has reached the allocation.
+    pub usable: bool,
+}
+
+pub struct Model {
+    pub config: Config,
+    pub calls: Vec<&'static str>,
+    pub problems: Vec<String>,
+    /// The kind of each live handle or allocation.
+    pub objects: BTreeMap<usize, &'static str>,
+    pub events: BTreeMap<usize, Position>,
+    pub blocks: BTreeMap<usize, Block>,
+    pub retains: usize,
+    queues: BTreeMap<usize, Queue>,
+    next_handle: usize,
+}
+
+impl Model {
+    pub const fn new(config: Config) -> Self {
+        Self {
+            config,
+            calls: Vec::new(),
+            problems: Vec::new(),
+            objects: BTreeMap::new(),
+            events: BTreeMap::new(),
+            blocks: BTreeMap::new(),
+            retains: 0,
+            queues: BTreeMap::new(),
+            next_handle: 100,
+        }
+    }
+
+    pub fn create(&mut self, kind: &'static str) -> usize {
+        self.next_handle += 1;
+        self.objects.insert(self.next_handle, kind);
+        self.next_handle
+    }
+
+    pub fn expect(&mut self, handle: usize, kind: &str) {
+        if self.objects.get(&handle) != Some(&kind) {
+            self.complain(&format!("was given a dead or wrong {kind}"));
+        }
+    }
+
+    pub fn destroy(&mut self, handle: usize, kind: &str) {
+        self.expect(handle, kind);
+        self.objects.remove(&handle);
+    }
+
+    pub fn complain(&mut self, problem: &str) {
+        self.problems.push(format!("{} {problem}", self.calls[self.calls.len() - 1]));
+    }
+
+    /// Memory whose free is pending still counts, which is the least that a pool promises.
+    pub fn used_bytes(&self) -> usize {
+        self.blocks.values().map(|block| block.bytes).sum()
+    }
+
+    pub fn allocate(&mut self, kind: &'static str, bytes: usize, usable: bool) -> Option<usize> {
+        if self.used_bytes() + bytes > self.config.memory {
+            return None;
+        }
+        let mut block = Block { storage: vec![0xA5; bytes + 512], bytes, usable };
+        let address = (block.storage.as_mut_ptr() as usize).next_multiple_of(512);
+        self.blocks.insert(address, block);
+        self.objects.insert(address, kind);
+        Some(address)
+    }
+
+    pub fn enqueue(&mut self, stream: usize, work: Work) {
+        self.expect(stream, "stream");
+        self.queues.entry(stream).or_default().pending.push_back(work);
+    }
+
+    pub fn end_of(&self, stream: usize) -> Position {
+        Position(stream, self.queues.get(&stream).map_or(0, |queue| queue.done + queue.pending.len()))
+    }
+
+    pub fn has_reached(&self, Position(stream, count): Position) -> bool {
+        self.queues.get(&stream).is_none_or(|queue| queue.done >= count)
+    }
+
+    pub fn is_running_kernels(&self) -> bool {
+        self.queues.values().flat_map(|queue| &queue.pending).any(|work| matches!(work, Work::Launch))
+    }
+
+    pub fn run_to(&mut self, position: Position) {
+        while !self.has_reached(position) {
+            let queue = self.queues.get_mut(&position.0).expect("it has work");
+            let work = queue.pending.pop_front().expect("it has work");
+            queue.done += 1;
+            self.run(work);
+        }
+    }
+
+    pub fn run_all(&mut self) {
+        for stream in self.queues.keys().copied().collect::<Vec<_>>() {
+            self.run_to(self.end_of(stream));
+        }
+    }
+
+    fn run(&mut self, work: Work) {
+        match work {
+            Work::Copy { from, to, bytes, device } if self.holds(device, bytes) => {
+                // SAFETY: the device's side is checked, and the host's is the caller's promise.
+                unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) }
+            }
+            // SAFETY: the range is checked.
+            Work::Zero { address, bytes } if self.holds(address, bytes) => unsafe {
+                (address as *mut u8).write_bytes(0, bytes)
+            },
+            Work::Copy { .. } | Work::Zero { .. } => self.complain("ran work on memory that is not allocated"),
+            Work::Allocate(address) => drop(self.blocks.entry(address).and_modify(|block| block.usable = true)),
+            Work::Free(address) => drop(self.blocks.remove(&address)),
+            Work::Wait(position) => self.run_to(position),
+            Work::Launch => {}
+        }
+    }
+
+    fn holds(&self, address: usize, bytes: usize) -> bool {
+        let block = self.blocks.range(..=address).next_back();
+        block.is_some_and(|(start, block)| block.usable && address + bytes <= start + block.bytes)
+    }
+}
+
+impl Block {
+    pub fn spoil(&mut self) {
+        self.storage.fill(0xDD);
+    }
+}
