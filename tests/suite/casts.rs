@@ -64,6 +64,24 @@ fn check_copy<T: Number>(rng: &mut Rng) -> Result<()> {
         .with_context(|| format!("fill of {out}"))
 }
 
+/// Dense transposes have a tiled kernel of their own.
+fn check_transpose<T: Number>(rng: &mut Rng) -> Result<()> {
+    let shape = [2, pick(rng, &[64, 131, 256]), pick(rng, &[67, 128, 272])];
+    let mut layouts = [Layout::transposed(&shape), Layout::row_major(&shape, 0)];
+    rng.shuffle(&mut layouts);
+    let [from, to] = layouts;
+    let x = Placed::<T>::input(device(), from, &mut |_| any_value::<T>(rng))?;
+    let (wanted, mut out) = (x.initial(), Placed::<T>::output(device(), to)?);
+    out.write(&mut |out| x.view()?.copy_into(out))
+        .and_then(|got| compare_exactly(&shape, &got, &|i| wanted[i]))
+        .with_context(|| format!("copy of {x} into {out}"))
+}
+
+#[test]
+fn transposing_copies_are_exact() -> Result<()> {
+    repeat(scaled(3, 12), &every_type!(check_transpose))
+}
+
 #[test]
 fn every_type_casts_to_every_other() -> Result<()> {
     repeat(6, &every_type!(check_casts_from))

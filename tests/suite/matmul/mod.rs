@@ -4,7 +4,9 @@ mod api;
 mod emulated;
 mod problem;
 
-use anyhow::Result;
+use std::thread;
+
+use anyhow::{Result, ensure};
 use fastrand::Rng;
 use warpkit::{Device, MatmulKernel};
 use warpkit_workspace::number::{normal, two_to};
@@ -47,21 +49,32 @@ fn device_for(kernel: MatmulKernel) -> Device {
 fn in_every_format<'a>(
     kernel: MatmulKernel,
     (simulator, gpu): (usize, usize),
-    make: &dyn Fn(Format, usize, bool, &mut Rng) -> Problem<'a>,
+    make: &(dyn Fn(Format, usize, bool, &mut Rng) -> Problem<'a> + Sync),
 ) -> Result<()> {
     let device = device_for(kernel);
     let on_gpu = !device.info().is_simulator();
     let count = if on_gpu { gpu } else { simulator };
-    let formats = Format::all_for(kernel);
-    let cases = (0..count).flat_map(|round| {
-        formats
-            .iter()
-            .enumerate()
-            .map(move |(index, &format)| (format, index * count + round))
+    let check_format = |index: usize, format| {
+        for_each(index * count..(index + 1) * count, |number, rng| {
+            // Each format gets other inputs from the same seed.
+            rng.seed(rng.get_seed().wrapping_add(index as u64));
+            make(format, number, on_gpu, rng).check(&device, rng)
+        })
+    };
+    // The host's share of a large case would leave a GPU idle, so formats run side by side.
+    let failures: Vec<_> = thread::scope(|scope| {
+        let threads: Vec<_> = (Format::all_for(kernel).iter().enumerate())
+            .map(|(index, &format)| scope.spawn(move || check_format(index, format)))
+            .collect();
+        let results = threads
+            .into_iter()
+            .map(|thread| thread.join().expect("no case panics"));
+        results
+            .filter_map(|result| Some(result.err()?.to_string()))
+            .collect()
     });
-    for_each(cases, |(format, number), rng| {
-        make(format, number, on_gpu, rng).check(&device, rng)
-    })
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
 }
 
 fn ragged_tiles(kernel: MatmulKernel) -> Result<()> {
@@ -201,10 +214,11 @@ fn long_sums(kernel: MatmulKernel) -> Result<()> {
 }
 
 fn skinny_shapes(kernel: MatmulKernel) -> Result<()> {
-    in_every_format(kernel, (2, 7), &|format, number, on_gpu, _| {
+    in_every_format(kernel, (2, 8), &|format, number, on_gpu, _| {
         let (long, wide) = if on_gpu { (20_001, 1_024) } else { (601, 200) };
         let shapes = [
             [long, 50, 50],
+            [20, long, 24],
             [wide, 1, wide],
             [50, long, 50],
             [1, wide, wide + 1],
@@ -212,7 +226,7 @@ fn skinny_shapes(kernel: MatmulKernel) -> Result<()> {
             [wide, wide, 1],
             [1, 1, long],
         ];
-        Problem::dense(kernel, format, shapes[number % 7])
+        Problem::dense(kernel, format, shapes[number % 8])
     })
 }
 
