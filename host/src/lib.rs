@@ -26,6 +26,7 @@
 
 mod array;
 mod backend;
+mod custom;
 mod device;
 mod distributed;
 mod element;
@@ -38,6 +39,7 @@ mod transfer;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use array::{DeviceArray, DeviceRef, DeviceView, DeviceViewMut, ManagedArray};
+pub use custom::*;
 pub use device::{Device, DeviceInfo, MemoryUsage};
 pub use distributed::{HostOptions, Progress, normalize_across};
 pub use element::{Element, Float, Real};

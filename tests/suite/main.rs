@@ -1,6 +1,7 @@
 //! Tests through the public API, on whichever device `WARPKIT_DEVICE` or the machine gives.
 
 mod casts;
+mod device;
 mod elementwise;
 mod filter;
 mod gray;

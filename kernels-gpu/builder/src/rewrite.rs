@@ -11,11 +11,10 @@ const ENTRY_MARK: &str = "// warpkit-entry ";
 /// Stands for the entry's parameter, whose address a tensor map needs, aligned to 64.
 const PARAMS_MARK: &str = "WARPKIT_PARAMS";
 const DYNAMIC_SHARED: &str = "warpkit_dynamic_shared";
-/// Statics with these names belong in another address space.
-const SPACES: [(&str, &str); 2] = [
-    ("WARPKIT_SHARED", ".shared"),
-    ("WARPKIT_CONSTANT", ".const"),
-];
+/// Starts the name of a static shared array; its size and a unique symbol follow.
+const SHARED_PREFIX: &str = "warpkit_shared_";
+/// Starts the name of a static that belongs in constant memory.
+const CONSTANT_PREFIX: &str = "warpkit_constant_";
 /// The functions that the driver supplies.
 const SYSTEM_CALLS: [&str; 4] = ["__assertfail", "vprintf", "malloc", "free"];
 
@@ -41,8 +40,8 @@ pub(crate) fn finish(assembly: &str, arch: &str) -> Result<String, Error> {
             ptx += &finish_declaration(line, arch)?;
         }
         ptx.push('\n');
-        if line.starts_with(".address_size") && assembly.contains(DYNAMIC_SHARED) {
-            ptx += &format!(".extern .shared .align 1024 .b8 {DYNAMIC_SHARED}[];\n");
+        if line.starts_with(".address_size") {
+            ptx += &declarations(assembly);
         }
     }
     if !ptx.contains(ENTRY) {
@@ -76,17 +75,46 @@ fn finish_declaration(line: &str, arch: &str) -> Result<String, Error> {
     if line == ".version 7.8" && arch.starts_with("sm_90") {
         return Ok(".version 8.0".to_owned());
     }
-    let space = SPACES.iter().find(|(mark, _)| line.contains(mark));
-    Ok(
-        match (
-            space,
-            line.trim_start_matches(".visible ")
-                .strip_prefix(".global "),
-        ) {
-            (Some((_, space)), Some(rest)) => format!("{space} {rest}"),
-            _ => line.to_owned(),
-        },
-    )
+    Ok(if constant_table(line).is_some() {
+        String::new()
+    } else {
+        line.to_owned()
+    })
+}
+
+fn constant_table(line: &str) -> Option<&str> {
+    line.strip_prefix(".visible .global ")
+        .filter(|rest| rest.contains(CONSTANT_PREFIX))
+}
+
+fn is_separator(c: char) -> bool {
+    !(c.is_ascii_alphanumeric() || c == '_' || c == '$')
+}
+
+/// Declares the shared and constant memory that the code names.
+fn declarations(assembly: &str) -> String {
+    let mut lines: Vec<_> = assembly
+        .lines()
+        .filter_map(constant_table)
+        .map(|rest| format!(".const {rest}\n"))
+        .collect();
+    for word in assembly.split(is_separator) {
+        let line = match word
+            .strip_prefix(SHARED_PREFIX)
+            .and_then(|rest| rest.split_once('_'))
+        {
+            Some(("0", _)) => format!(".shared .align 16 .b8 {word}[1];\n"),
+            Some((bytes, _)) => format!(".shared .align 16 .b8 {word}[{bytes}];\n"),
+            None if word == DYNAMIC_SHARED => {
+                format!(".extern .shared .align 1024 .b8 {word}[];\n")
+            }
+            None => continue,
+        };
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    lines.concat()
 }
 
 /// `text` runs from the entry's first line to just before its closing brace.
@@ -134,12 +162,19 @@ fn finish_entry(name: &str, mut text: String) -> Result<String, Error> {
 /// Rust's symbols hold hashes that depend on where the source lies. Numbers in order of appearance
 /// give the same PTX from any folder.
 fn number_symbols(ptx: &str) -> String {
-    let is_separator = |c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '$');
     let mut numbers = HashMap::new();
     let mut out = String::with_capacity(ptx.len());
     for piece in ptx.split_inclusive(is_separator) {
         let word = piece.trim_end_matches(is_separator);
-        let prefixes = ["_RN", "_RI", "_ZN", "anon_$_", "alloc_", "vtable_$_"];
+        let prefixes = [
+            "_RN",
+            "_RI",
+            "_ZN",
+            "anon_$_",
+            "alloc_",
+            "vtable_$_",
+            SHARED_PREFIX,
+        ];
         if prefixes.iter().any(|prefix| word.starts_with(prefix)) {
             let next = numbers.len();
             out += &format!("rust_${}", numbers.entry(word).or_insert(next));
@@ -175,17 +210,15 @@ mod tests {
     }
 
     #[test]
-    fn statics_move_to_their_space_and_lose_their_hashes() {
+    fn memory_is_declared_in_its_space_and_without_hashes() {
         let with_hash = |hash: &str| {
-            let name = format!("_RNvCs{hash}_1k14WARPKIT_SHARED");
-            let declaration = format!(".global .align 16 .b8 {name}[64];");
-            finish(
-                &module(&declaration, &format!("\tmov.u32 %r1, {name};")),
-                "sm_75",
-            )
-            .unwrap()
+            let table = ".visible .global .align 4 .b8 warpkit_constant_T_3[4] = {1};";
+            let body = format!("\tmov.u32 %r1, warpkit_shared_64__RINvCs{hash}4name;");
+            finish(&module(table, &body), "sm_75").unwrap()
         };
-        assert!(with_hash("a").contains("\n.shared .align 16 .b8 rust_$0[64];"));
+        assert!(with_hash("a").contains(
+            "\n.const .align 4 .b8 warpkit_constant_T_3[4] = {1};\n.shared .align 16 .b8 rust_$0[64];"
+        ));
         assert_eq!(with_hash("a"), with_hash("b"));
     }
 

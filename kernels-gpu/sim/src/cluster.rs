@@ -2,10 +2,9 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::fmt;
 use std::ptr;
 
-use crate::access::AsyncCopy;
+use crate::async_copy::AsyncCopy;
 use crate::check::Checker;
 use crate::fault::Site;
 use crate::fiber::{self, Pause};
@@ -150,10 +149,16 @@ impl Cluster {
         self.threads[self.current].wait = Some(Wait { reason, site });
     }
 
+    /// Names the current thread and its line.
+    #[cold]
+    pub fn name_at(&self, site: Site) -> String {
+        self.geometry.name_at(self.index, self.current, site)
+    }
+
     /// A fault of the current thread, which `detail` continues the sentence about.
     #[cold]
     pub fn fault(&self, kind: FaultKind, site: Site, detail: impl Into<String>) -> Box<Fault> {
-        Box::new(Fault::new(kind, detail).by(self.geometry.name_at(self.index, self.current, site)))
+        Box::new(Fault::new(kind, detail).by(self.name_at(site)))
     }
 
     /// Makes `self` what the hooks act on while `run` runs.
@@ -232,9 +237,4 @@ pub fn lane_id() -> u32 {
 #[inline]
 pub fn cluster_rank() -> u32 {
     with(|cluster| cluster.rank() as u32)
-}
-
-/// Writes to the standard output.
-pub fn print(text: fmt::Arguments<'_>) {
-    print!("{text}");
 }

@@ -9,6 +9,8 @@
 //! memory that nothing wrote.
 
 mod access;
+mod async_copy;
+mod atomic;
 mod check;
 mod cluster;
 mod fault;
@@ -30,17 +32,16 @@ pub use memory::Allocation;
 /// return: it ends the launch with a [`Fault`] that names the caller's source line.
 pub mod hooks {
     pub use crate::access::{
-        async_commit, async_wait, async_write_shared, atomic_global, atomic_shared, read_global,
-        read_shared, static_shared, write_global, write_shared,
+        borrow_global, dynamic_shared_bytes, read_global, read_shared, static_shared, write_global,
+        write_shared,
     };
-    pub use crate::cluster::{
-        block_dim, block_idx, cluster_rank, grid_dim, lane_id, print, thread_idx,
-    };
+    pub use crate::async_copy::{async_commit, async_wait, async_write_shared};
+    pub use crate::atomic::{Update, atomic_global, update_global, update_shared};
+    pub use crate::cluster::{block_dim, block_idx, cluster_rank, grid_dim, lane_id, thread_idx};
     pub use crate::shared::DYNAMIC_SHARED_ADDRESS;
     pub use crate::sync::barrier::{cluster_sync, named_barrier, sync_threads};
     pub use crate::sync::mbarrier::{
         bulk_write_shared, mbarrier_arrive, mbarrier_init, mbarrier_wait,
     };
-    pub use crate::sync::spin::poll_again;
     pub use crate::sync::warp::{sync_warp, warp_ballot, warp_gather, warp_shuffle};
 }

@@ -19,7 +19,7 @@ const ORIGIN: u64 = 1 << (OFFSET_BITS - 1);
 const SLOT_COUNT: usize = 1 << 20;
 /// A freed number rests for this many frees, so that a stale address keeps failing.
 const QUARANTINE: usize = 4096;
-const ALIGN: usize = 256;
+pub(crate) const ALIGN: usize = 256;
 
 static SLOTS: [AtomicPtr<Storage>; SLOT_COUNT] =
     [const { AtomicPtr::new(ptr::null_mut()) }; SLOT_COUNT];

@@ -3,6 +3,7 @@
 //! The dynamic part and each static array are separate regions, a megabyte of addresses apart, so
 //! that running off one does not land in the next.
 
+use std::any::TypeId;
 use std::ops::Range;
 
 use crate::access::{Access, GARBAGE};
@@ -14,8 +15,8 @@ pub const DYNAMIC_SHARED_ADDRESS: u32 = 1024;
 const REGION_BITS: u32 = 20;
 
 pub(crate) struct Region {
-    /// The address of the `static` that stands for it; 0 for the dynamic region.
-    key: usize,
+    /// The type that stands for it; none for the dynamic region.
+    key: Option<TypeId>,
     pub bytes: Vec<u8>,
     pub shadow: Option<SharedShadow>,
 }
@@ -31,12 +32,12 @@ impl SharedMemory {
             regions: Vec::new(),
             checked,
         };
-        memory.region(0, dynamic_bytes as usize);
+        memory.region(None, dynamic_bytes as usize);
         memory
     }
 
     /// The address of the region called `key`, which is made on first use.
-    pub fn region(&mut self, key: usize, len: usize) -> u32 {
+    pub fn region(&mut self, key: Option<TypeId>, len: usize) -> u32 {
         let index = self
             .regions
             .iter()
@@ -51,6 +52,10 @@ impl SharedMemory {
                 self.regions.len() - 1
             });
         (index as u32) << REGION_BITS | DYNAMIC_SHARED_ADDRESS
+    }
+
+    pub fn dynamic_bytes(&self) -> u32 {
+        self.regions[0].bytes.len() as u32
     }
 
     /// Forgets what the previous block left.
@@ -89,7 +94,9 @@ fn stray(
     region: Option<&Region>,
 ) -> Box<Fault> {
     let place = match region {
-        Some(Region { key: 0, bytes, .. }) => {
+        Some(Region {
+            key: None, bytes, ..
+        }) => {
             format!(
                 "offset {offset} of the {} dynamic bytes that the launch gave",
                 bytes.len()

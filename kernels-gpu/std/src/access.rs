@@ -166,3 +166,9 @@ pub(crate) mod global {
 pub(crate) mod shared {
     space!("shared", u32, reg32, read_shared, write_shared);
 }
+
+#[cfg(target_arch = "nvptx64")]
+#[allow(dead_code, reason = "constant memory is never stored to")]
+pub(crate) mod constant {
+    space!("const", u64, reg64, none, none);
+}

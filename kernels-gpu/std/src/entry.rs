@@ -29,7 +29,7 @@ macro_rules! __entry {
         #[unsafe(export_name = stringify!($name))]
         unsafe extern "ptx-kernel" fn __entry(params: $params) {
             const __BOUNDS: $crate::Bounds = $bounds;
-            $crate::entry::mark::<
+            $crate::__private::mark::<
                 { __BOUNDS.max_threads() },
                 { __BOUNDS.min_resident_blocks() },
                 { __BOUNDS.cluster_blocks() },
@@ -40,9 +40,10 @@ macro_rules! __entry {
         }
 
         // A mention that generates no code keeps unselected kernels from counting as unused.
-        |_| {
+        unsafe fn __stand_in(_: &$params) {
             let _ = || __FUNCTION;
         }
+        __stand_in
     }};
 }
 

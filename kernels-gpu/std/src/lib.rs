@@ -1,4 +1,31 @@
 //! The device library for GPU kernels written in Rust.
+//!
+//! A kernel is a function in a `no_std` crate, declared with [`kernel!`]. `warpkit-builder`
+//! compiles that crate to PTX, and `warpkit` launches it. Every primitive here also has a CPU twin,
+//! so the same source runs on warpkit's simulator.
+//!
+//! ```
+//! fn saxpy(a: f32, x: &f32, y: &mut f32) {
+//!     *y += a * x;
+//! }
+//!
+//! warpkit_std::kernel! {
+//!     /// `y += a * x`
+//!     pub static SAXPY: fn(f32, &f32, &mut f32) = saxpy;
+//! }
+//! ```
+//!
+//! | For | See |
+//! |---|---|
+//! | parameters | [`Param`] |
+//! | indices and the barrier | [`thread`] |
+//! | shuffles, votes and reductions | [`warp`], [`block`] |
+//! | shared memory | [`shared_array!`], [`shared_atomics!`], [`shared`] |
+//! | tables, atomics, mathematics, output | [`constant!`], [`atomic`], [`math`], [`println!`] |
+//! | raw pointers and one-struct kernels, as warpkit's own are written | [`GlobalPtr`], [`SharedPtr`], [`module!`] |
+//!
+//! A panic stops the launch, and the host gets an error. Outside a kernel, whatever needs to know
+//! its thread panics.
 
 #![no_std]
 #![cfg_attr(
@@ -32,20 +59,51 @@ macro_rules! on_target {
 }
 
 mod access;
-#[doc(hidden)]
-pub mod entry;
+pub mod atomic;
+pub mod block;
+mod constant;
+mod entry;
+mod function;
 mod kernel;
 pub mod math;
 #[cfg(target_arch = "nvptx64")]
 mod nvvm;
 #[cfg(target_arch = "nvptx64")]
 mod panic;
+mod params;
 mod pointer;
+mod print;
 pub mod shared;
+mod slice;
 pub mod tensor;
 pub mod texture;
 pub mod thread;
 pub mod warp;
 
 pub use kernel::{Arch, Bounds, Kernel, KernelInfo, Module};
-pub use pointer::{GlobalPtr, SharedPtr};
+pub use atomic::{GlobalAtomics, SharedAtomics};
+pub use constant::Constant;
+pub use function::KernelFn;
+pub use params::{Param, Params, Value};
+pub use pointer::{GlobalPtr, Pointer, SharedPtr};
+pub use slice::{GlobalSlice, SharedSlice, Slice};
+
+/// For this crate's macros and for `warpkit`.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(target_arch = "nvptx64")]
+    pub use crate::entry::mark;
+    pub use crate::function::signature;
+    pub use crate::params::{List, RawArray};
+    pub use crate::print::{Format, print_line};
+}
+
+#[inline(always)]
+#[track_caller]
+fn require_in_bounds(index: usize, len: usize) {
+    on_target! {
+        // A GPU prints only the place of a panic.
+        gpu: assert!(index < len),
+        cpu: assert!(index < len, "index out of bounds: the len is {len} but the index is {index}"),
+    }
+}

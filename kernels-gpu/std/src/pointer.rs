@@ -7,6 +7,30 @@ use bytemuck::Pod;
 
 use crate::access::{self, scalar_width, vector_width};
 
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// [`GlobalPtr`] or [`SharedPtr`]. The trait is sealed.
+pub trait Pointer: sealed::Sealed + Copy {
+    /// What it points to.
+    type Element: Pod;
+    #[doc(hidden)]
+    const IS_SHARED: bool;
+    #[doc(hidden)]
+    fn wide_address(self) -> u64;
+    #[doc(hidden)]
+    fn advance(self, elements: usize) -> Self;
+    /// # Safety
+    /// As for `read`.
+    #[doc(hidden)]
+    unsafe fn load(self) -> Self::Element;
+    /// # Safety
+    /// As for `write`.
+    #[doc(hidden)]
+    unsafe fn store(self, value: Self::Element);
+}
+
 macro_rules! pointer {
     ($(#[$doc:meta])* $name:ident, $space:ident, $address:ty, $offset:ty) => {
         $(#[$doc])*
@@ -105,6 +129,37 @@ macro_rules! pointer {
                 let width = const { vector_width::<T, N>() };
                 // SAFETY: the caller's promise.
                 unsafe { access::$space::store::<T, _>(self.0, values, width) }
+            }
+        }
+
+        impl<T> sealed::Sealed for $name<T> {}
+
+        impl<T: Pod> Pointer for $name<T> {
+            type Element = T;
+            const IS_SHARED: bool = size_of::<$address>() == 4;
+
+            #[inline(always)]
+            fn wide_address(self) -> u64 {
+                self.0.into()
+            }
+
+            #[inline(always)]
+            fn advance(self, elements: usize) -> Self {
+                self.offset(elements as $offset)
+            }
+
+            #[inline(always)]
+            #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+            unsafe fn load(self) -> T {
+                // SAFETY: the caller's promise.
+                unsafe { self.read() }
+            }
+
+            #[inline(always)]
+            #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+            unsafe fn store(self, value: T) {
+                // SAFETY: the caller's promise.
+                unsafe { self.write(value) }
             }
         }
 

@@ -5,6 +5,8 @@
 
 use bytemuck::Pod;
 
+use crate::block;
+
 /// The threads in a warp.
 pub const WARP_SIZE: u32 = 32;
 
@@ -119,4 +121,27 @@ shuffles! {
     warp_shuffle_up(delta): shuffle_up, 0, u32::wrapping_sub;
     /// The `value` of lane `source`, modulo 32.
     warp_shuffle_idx(source): shuffle_idx, 31, |_, source| source;
+}
+
+/// Combines the `value` of every lane, in a fixed order, and gives the result to all of them.
+///
+/// `combine` must be associative. The block's last warp may be short.
+///
+/// ```
+/// fn warp_sum(x: f32) -> f32 {
+///     warpkit_std::warp::warp_reduce(x, |a, b| a + b)
+/// }
+/// ```
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub fn warp_reduce<T: Pod>(mut value: T, combine: impl Fn(T, T) -> T) -> T {
+    let later_threads = block::num_threads() - block::thread_rank();
+    for step in 0..WARP_SIZE.ilog2() {
+        let distance = 1 << step;
+        let other = warp_shuffle_down(value, distance);
+        if lane_id().is_multiple_of(2 * distance) && distance < later_threads {
+            value = combine(value, other);
+        }
+    }
+    warp_shuffle_idx(value, 0)
 }

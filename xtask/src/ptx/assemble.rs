@@ -83,7 +83,11 @@ impl Report {
             if line.contains("(C75")
                 || (line.starts_with("ptxas") && !line.starts_with("ptxas info"))
             {
-                report.complaints.push(line.to_owned());
+                // One wrong instruction is repeated for each of its lines.
+                let cause = line.split_once("; ").map_or(line, |(_, cause)| cause);
+                if !report.complaints.iter().any(|known| known.ends_with(cause)) {
+                    report.complaints.push(line.to_owned());
+                }
             } else if line.contains("Compiling entry function") {
                 let kernel = line.split('\'').nth(1).unwrap_or_default().to_owned();
                 report.kernels.push(Usage {

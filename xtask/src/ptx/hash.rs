@@ -32,6 +32,9 @@ fn current() -> Result<String> {
     for dir in SOURCES {
         find_rust_files(&root().join(dir), &mut files)?;
     }
+    for (_, crate_dir, _) in super::USER_CRATES {
+        find_rust_files(&root().join(crate_dir).join("src"), &mut files)?;
+    }
     files.sort();
     let mut hash = 0xcbf2_9ce4_8422_2325_u64;
     for file in files {

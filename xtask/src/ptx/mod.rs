@@ -20,6 +20,20 @@ const BUILT_IN_DIR: &str = "host/ptx";
 /// All of the built-in PTX is embedded in every program that uses warpkit.
 const MAX_BUILT_IN_BYTES: u64 = 5_000_000;
 
+/// Kernel crates that are written as a user's would be: name, folder and PTX file.
+const USER_CRATES: [(&str, &str, &str); 2] = [
+    (
+        "histogram",
+        "examples/custom_kernel/kernel",
+        "examples/custom_kernel/histogram.ptx",
+    ),
+    (
+        "test-kernels",
+        "tests/suite/device/kernels",
+        "tests/suite/device/kernels/kernels.ptx",
+    ),
+];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The modules to build [default: all, which also renews the source hash]
@@ -58,12 +72,23 @@ fn targets() -> Vec<Target> {
             .join(format!("{}.ptx", module.name)),
         module: Some(module),
     });
-    built_in.collect()
+    let others = USER_CRATES.iter().map(|&(name, crate_dir, file)| Target {
+        name,
+        arch: "sm_75",
+        builder: builder(crate_dir),
+        file: root().join(file),
+        module: None,
+    });
+    built_in.chain(others).collect()
 }
 
 pub fn run(args: &Args) -> Result<()> {
     if args.lint {
-        return Ok(builder("kernels-gpu").arch("sm_90a").clippy()?);
+        let crates = USER_CRATES.map(|(_, crate_dir, _)| crate_dir);
+        for crate_dir in ["kernels-gpu/std", "kernels-gpu"].into_iter().chain(crates) {
+            builder(crate_dir).arch("sm_90a").clippy()?;
+        }
+        return Ok(());
     }
     let mut targets = targets();
     let names: Vec<_> = targets.iter().map(|target| target.name).collect();
@@ -131,12 +156,12 @@ impl Target {
             self.arch,
             ptx.len().div_ceil(1000)
         );
-        problems.extend(
-            entries::parse(&ptx)
-                .iter()
-                .filter_map(barriers::find_divergent),
-        );
         if let Some(module) = self.module {
+            problems.extend(
+                entries::parse(&ptx)
+                    .iter()
+                    .filter_map(barriers::find_divergent),
+            );
             problems.extend(entries::compare(&ptx, module));
         }
         if has_ptxas {

@@ -273,7 +273,7 @@ impl Checker {
             if *accesses_left == 0 {
                 return Err(Box::new(fault.clone()));
             }
-        } else if event.access == Access::Write {
+        } else if event.access.overwrites() {
             written.mark(event.bytes.clone());
         } else if !written.covers(event.bytes.clone()) {
             // Reading too early looks the same until the writer comes, so the verdict waits.

@@ -3,7 +3,7 @@
 use crate::access::Access;
 use crate::geometry::{Geometry, WARP};
 
-const ACCESS_BITS: u32 = 2;
+const ACCESS_BITS: u32 = 3;
 const SITE_BITS: u32 = 12;
 const TIME_SHIFT: u32 = ACCESS_BITS + SITE_BITS;
 const MIN_TIME_BITS: u32 = 12;

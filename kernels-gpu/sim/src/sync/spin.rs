@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::WaitFor;
 use crate::cluster::{Cluster, suspend, with};
 
-/// A thread that finds the same value in the same word this often in a row lets the others run.
+/// After this many atomics in a row that change nothing, a thread lets the others run.
 const POLLS_PER_TURN: u32 = 64;
 /// A cluster gives up when it has only polled for this many rounds, and for [`PATIENCE`], which
 /// leaves a block on another core time to make the change.
@@ -15,10 +15,9 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(crate) struct Polls {
-    /// The thread, address and value of the latest poll, and how often they repeated.
-    latest: (usize, u64, u64),
+    /// The atomics in a row that changed nothing.
     repeats: u32,
-    /// The polls whose threads were set aside, in this round and in the one before.
+    /// The thread, address and value of each poll that gave way, in this round and the one before.
     round: Vec<(usize, u64, u64)>,
     previous_round: Vec<(usize, u64, u64)>,
     /// How many rounds in a row were the same, and since when.
@@ -47,18 +46,17 @@ impl Cluster {
     }
 }
 
-/// Notes that an atomic found `value` at `address` and left it so, as one in a spin loop does.
+/// Notes that an atomic found `value` at `address`, and lets other threads run if it keeps doing so.
 #[track_caller]
-pub fn poll_again(address: u64, value: u64) {
+pub(crate) fn note_atomic(address: u64, value: u64, is_unchanged: bool) {
     let site = Location::caller();
     let gives_way = with(|cluster| {
         let (poll, polls) = ((cluster.current, address, value), &mut cluster.polls);
-        polls.repeats = if polls.latest == poll {
-            polls.repeats + 1
-        } else {
-            0
-        };
-        polls.latest = poll;
+        if !is_unchanged {
+            (polls.repeats, polls.idle) = (0, None);
+            return false;
+        }
+        polls.repeats += 1;
         if polls.repeats < POLLS_PER_TURN {
             return false;
         }

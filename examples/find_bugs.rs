@@ -1,0 +1,92 @@
+//! Four classic mistakes, and what the checked simulator says about each.
+//!
+//! One kernel reverses an array through shared memory. A parameter plants each mistake in it.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use clap::{Parser, ValueEnum};
+use warpkit::{Device, ErrorKind, LaunchConfig, Ptx};
+use warpkit_std::{shared_array, thread};
+
+const LEN: usize = 64;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Bug {
+    /// The barrier between writing and reading is missing
+    Race = 1,
+    /// An index is one too large
+    OutOfBounds,
+    /// Only half of the threads reach the barrier
+    DivergentBarrier,
+    /// One element is never written
+    UninitializedRead,
+}
+
+fn reverse(bug: u32, x: &mut f32) {
+    let has = |planted: Bug| bug == planted as u32;
+    let tile = shared_array![f32; LEN].as_ptr();
+    let index = thread::thread_idx_x();
+
+    if index > 0 || !has(Bug::UninitializedRead) {
+        // SAFETY: each thread writes its own element.
+        unsafe { tile.offset(index).write(*x) };
+    }
+    if !has(Bug::Race) && (index < 32 || !has(Bug::DivergentBarrier)) {
+        thread::sync_threads();
+    }
+    let last = if has(Bug::OutOfBounds) { LEN } else { LEN - 1 };
+    // SAFETY: only without a bug: the element exists, and was written before the barrier.
+    *x = unsafe { tile.offset(last as u32 - index).read() };
+}
+
+warpkit_std::kernel! {
+    static REVERSE: fn(u32, &mut f32) = reverse;
+}
+
+/// Runs a faulty kernel on the checked simulator and prints the error that it gets.
+#[derive(Parser)]
+struct Arguments {
+    /// The mistake to plant [default: each in turn]
+    bug: Option<Bug>,
+}
+
+fn run(device: &Device, bug: Option<Bug>) -> warpkit::Result<Vec<f32>> {
+    let mut x = device.upload_slice(&std::array::from_fn::<_, LEN, _>(|index| index as f32))?;
+    let kernels = device.load_kernels(Ptx::NONE)?;
+    let planted = bug.map_or(0, |bug| bug as u32);
+    kernels.launch(&REVERSE, LaunchConfig::new([1], [LEN]), (planted, &mut x))?;
+    x.to_vec()
+}
+
+fn show(bugs: &[Bug]) -> Result<()> {
+    // Any program gets this device from `Device::auto` with WARPKIT_DEVICE=cpu:checked.
+    let device = Device::cpu_checked();
+    println!("device: {device}");
+    for &bug in bugs {
+        match run(&device, Some(bug)) {
+            Err(error) if error.kind() == ErrorKind::Kernel => println!("\n{bug:?}:\n  {error}"),
+            other => bail!("{bug:?} was not found: {other:?}"),
+        }
+    }
+    let reversed = (0..LEN).rev().map(|index| index as f32);
+    ensure!(
+        run(&device, None)?.into_iter().eq(reversed),
+        "the corrected kernel is wrong"
+    );
+    println!("\nwithout a mistake, the kernel passes");
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let chosen = Arguments::parse().bug;
+    if let Err(error) = show(
+        chosen
+            .as_ref()
+            .map_or(Bug::value_variants(), std::slice::from_ref),
+    ) {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,69 @@
+//! PTX from elsewhere.
+
+use anyhow::Result;
+use warpkit::{Device, ErrorKind, ForeignArgument, LaunchConfig};
+
+use crate::support::assert_refused;
+
+const SCALE: &str = include_str!("scale.ptx");
+
+#[test]
+fn the_simulator_says_that_it_cannot_run_ptx() {
+    assert_refused(
+        Device::cpu().load_ptx(SCALE),
+        ErrorKind::Unsupported,
+        &["load_ptx", "GPU"],
+    );
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn foreign_ptx_runs_on_arrays_of_any_stream() -> Result<()> {
+    let device = Device::cuda(0).expect("a GPU");
+    let scale = device.load_ptx(SCALE)?.kernel("scale")?;
+    let x = device.upload_slice(&Vec::from_iter((0..1000u16).map(f32::from)))?;
+    let mut y = device.zeros::<f32>(&[1000])?;
+    let arguments = [
+        ForeignArgument::input(&x),
+        ForeignArgument::value(3.0f32),
+        ForeignArgument::output(&mut y),
+        ForeignArgument::value(1000u32),
+    ];
+    let stream = device.new_stream()?;
+    // SAFETY: the kernel reads `x` and writes `y`, within 1000 elements; wrong calls are refused.
+    let launch = |config, arguments| unsafe { scale.launch(&stream, config, arguments) };
+    let config = LaunchConfig::covering([1000], [128]);
+    assert_refused(
+        launch(config, &arguments[..3]),
+        ErrorKind::InvalidArgument,
+        &["[8, 4, 8, 4]"],
+    );
+    let too_wide = LaunchConfig::new([1], [1025]);
+    assert_refused(
+        launch(too_wide, &arguments),
+        ErrorKind::InvalidArgument,
+        &["1024"],
+    );
+    launch(config, &arguments)?;
+    drop(arguments);
+    assert_eq!(
+        y.to_vec()?,
+        Vec::from_iter((0..1000u16).map(|index| f32::from(3 * index)))
+    );
+    Ok(())
+}
+
+/// `heavy` keeps it from sanitizers, which count a refused module as a finding.
+#[test]
+#[ignore = "needs a GPU"]
+fn heavy_a_failed_load_carries_the_log() -> Result<()> {
+    let device = Device::cuda(0).expect("a GPU");
+    let error = device
+        .load_ptx(&SCALE.replace("mul.f32", "mangle.f32"))
+        .unwrap_err();
+    assert!(error.to_string().contains("mangle"), "{error}");
+    assert!(device.load_ptx("\0").is_err() && device.load_ptx("").is_err());
+    let result = device.load_ptx(SCALE)?.kernel("scael");
+    assert_refused(result, ErrorKind::InvalidArgument, &["scael", "scale"]);
+    Ok(())
+}

@@ -1,0 +1,22 @@
+//! Users' own kernels: launching them, the device library, and the checked simulator.
+
+mod foreign;
+mod launch;
+mod library;
+mod output;
+mod planted_bugs;
+
+use std::sync::LazyLock;
+
+use warpkit::{KernelModule, Ptx};
+
+use crate::support::device;
+
+const PTX: Ptx = warpkit::include_ptx!("kernels/kernels.ptx");
+
+/// The test kernels, on the device under test.
+fn kernels() -> &'static KernelModule {
+    static KERNELS: LazyLock<KernelModule> =
+        LazyLock::new(|| device().load_kernels(PTX).expect("the test kernels load"));
+    &KERNELS
+}
