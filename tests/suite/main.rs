@@ -12,3 +12,4 @@ mod older_cards;
 mod scratch;
 mod stats;
 mod support;
+mod tensor_cores;

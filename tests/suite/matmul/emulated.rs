@@ -5,8 +5,7 @@ use fastrand::Rng;
 use warpkit::MatmulKernel;
 use warpkit_workspace::number::{normal, two_to};
 
-use super::problem::Draw;
-use super::{Data, Format, Problem, device_for};
+use super::{Data, Draw, Format, Problem, device_for};
 use crate::support::*;
 
 /// Holds both tensor-core rungs to 64 roundings of the sum of |a||b|, however long k is.

@@ -12,7 +12,7 @@ use warpkit::{Device, MatmulKernel};
 use warpkit_workspace::number::{normal, two_to};
 
 use crate::support::*;
-pub use problem::{Data, Format, Problem};
+pub use problem::{Data, Draw, Format, Problem};
 
 /// A module of tests for each rung, so that one rung can be run by name.
 macro_rules! rungs {
@@ -131,7 +131,7 @@ fn layouts_scales_and_batches(kernel: MatmulKernel) -> Result<()> {
 }
 
 /// Stores the operands whose bits are set in `which` as their transposes.
-fn transposing(mut problem: Problem<'_>, which: usize) -> Problem<'_> {
+pub fn transposing(mut problem: Problem<'_>, which: usize) -> Problem<'_> {
     for (operand, layout) in problem.layouts.iter_mut().enumerate() {
         if which >> operand & 1 == 1 {
             *layout = Layout::transposed(&layout.shape);

@@ -6,9 +6,11 @@
 //! which truncate as they add. The operands' own share `p` is 0 at full precision, 2^-20 when
 //! emulated and just over 2^-10 in tf32. Small integers must come out exactly.
 
+use std::fmt;
+
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use warpkit::{Device, DeviceRef, Float, MatmulKernel, MatmulOptions, Precision, bf16, f16};
+use warpkit::{Device, Float, MatmulKernel, MatmulOptions, MatmulOutput, Precision, bf16, f16};
 use warpkit_workspace::number::{Number, normal, two_to};
 use warpkit_workspace::reference::WideSum;
 
@@ -80,8 +82,33 @@ pub struct Problem<'a> {
     pub roundings: Option<f64>,
 }
 
-type Multiply<T, U> =
-    fn(&DeviceRef<T>, &DeviceRef<T>, &mut DeviceRef<U>, MatmulOptions) -> warpkit::Result<()>;
+/// What a device made of a [`Problem`].
+pub struct Outcome {
+    pub got: Vec<f64>,
+    pub plan: String,
+    operands: [Vec<f64>; 2],
+    /// C before the call, if beta is not zero.
+    old: Vec<f64>,
+    /// These three describe C's type.
+    rounded: fn(f64) -> f64,
+    rounding: f64,
+    tiniest: f64,
+}
+
+impl fmt::Display for Problem<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            kernel,
+            format,
+            alpha,
+            beta,
+            ..
+        } = self;
+        let [a, b, c] = &self.layouts;
+        writeln!(f, "{kernel:?} {format:?}, alpha {alpha}, beta {beta}")?;
+        write!(f, "  A {a}\n  B {b}\n  C {c}\n  ")
+    }
+}
 
 impl Problem<'_> {
     /// `C = A B` on row-major small integers.
@@ -97,41 +124,31 @@ impl Problem<'_> {
         }
     }
 
+    /// Multiplies on `device`, and holds C against the reference.
     pub fn check(&self, device: &Device, rng: &mut Rng) -> Result<()> {
-        macro_rules! run {
-            ($input:ty, $output:ty) => {
-                self.run::<$input, $output>(device, rng, |a, b, c, o| a.matmul_into(b, c, o))
-            };
-        }
-        let [a, b, c] = &self.layouts;
-        let Self {
-            kernel,
-            format,
-            alpha,
-            beta,
-            ..
-        } = self;
-        match format {
-            Format::F32 | Format::Tf32 | Format::Emulated => run!(f32, f32),
-            Format::F64 => run!(f64, f64),
-            Format::F16 => run!(f16, f16),
-            Format::Bf16 => run!(bf16, bf16),
-            Format::F16ToF32 => run!(f16, f32),
-            Format::Bf16ToF32 => run!(bf16, f32),
-        }
-        .with_context(|| {
-            format!(
-                "{kernel:?} {format:?}, alpha {alpha}, beta {beta}\n  A {a}\n  B {b}\n  C {c}\n "
-            )
-        })
+        let outcome = self.outcome(device, rng)?;
+        self.compare(&outcome)
+            .with_context(|| format!("{self}{}", outcome.plan))
     }
 
-    fn run<T: Float + Number, U: Number>(
+    /// Multiplies on `device`, and checks only the guard bands.
+    pub fn outcome(&self, device: &Device, rng: &mut Rng) -> Result<Outcome> {
+        match self.format {
+            Format::F32 | Format::Tf32 | Format::Emulated => self.run::<f32, f32>(device, rng),
+            Format::F64 => self.run::<f64, f64>(device, rng),
+            Format::F16 => self.run::<f16, f16>(device, rng),
+            Format::Bf16 => self.run::<bf16, bf16>(device, rng),
+            Format::F16ToF32 => self.run::<f16, f32>(device, rng),
+            Format::Bf16ToF32 => self.run::<bf16, f32>(device, rng),
+        }
+        .with_context(|| self.to_string())
+    }
+
+    fn run<T: Float + Number, U: MatmulOutput<T> + Number>(
         &self,
         device: &Device,
         rng: &mut Rng,
-        multiply: Multiply<T, U>,
-    ) -> Result<()> {
+    ) -> Result<Outcome> {
         let [a_layout, b_layout, c_layout] = self.layouts.clone();
         let a = Placed::<T>::input(device, a_layout, &mut self.operand(0, rng))?;
         let b = Placed::<T>::input(device, b_layout, &mut self.operand(1, rng))?;
@@ -147,14 +164,20 @@ impl Problem<'_> {
             .beta(self.beta);
         let (a_view, b_view) = (a.view()?, b.view()?);
         let plan = a_view.matmul_plan(&b_view, options)?.to_string();
-        let got = c.write(&mut |c| multiply(&a_view, &b_view, c, options));
-        let old = if self.beta == 0.0 {
-            Vec::new()
-        } else {
-            c.initial()
-        };
-        got.and_then(|got| self.compare::<U>(&self.sums(&a.initial(), &b.initial()), &old, &got))
-            .context(plan)
+        let got = c.write(&mut |c| a_view.matmul_into(&b_view, c, options));
+        Ok(Outcome {
+            got: got.with_context(|| plan.clone())?,
+            plan,
+            operands: [a.initial(), b.initial()],
+            old: if self.beta == 0.0 {
+                Vec::new()
+            } else {
+                c.initial()
+            },
+            rounded: |value| U::narrow(value).widen(),
+            rounding: U::ROUNDING,
+            tiniest: U::TINIEST,
+        })
     }
 
     fn sides(&self) -> [usize; 3] {
@@ -219,25 +242,32 @@ impl Problem<'_> {
         sums
     }
 
-    fn compare<U: Number>(&self, sums: &[(f64, f64)], old: &[f64], got: &[f64]) -> Result<()> {
+    fn compare(&self, outcome: &Outcome) -> Result<()> {
+        let Outcome {
+            got,
+            old,
+            operands: [a, b],
+            ..
+        } = outcome;
+        let sums = self.sums(a, b);
         let [m, n, k] = self.sides();
         let (rows, columns) = (m.min(ROW_PERIOD), n.min(COLUMN_PERIOD));
-        let rounding = U::ROUNDING.min(f32::ROUNDING);
+        let rounding = outcome.rounding.min(f32::ROUNDING);
         let roundings = self.roundings.unwrap_or(2.0 * (k + 4) as f64);
         let share = roundings * rounding + self.format.precision().1;
-        let underflow = U::TINIEST + k as f64 * U::TINIEST.min(f32::TINIEST);
+        let underflow = outcome.tiniest + k as f64 * outcome.tiniest.min(f32::TINIEST);
         compare(&self.layouts[2].shape, got, &|index| {
             let (matrix, row, column) = (index / (m * n), index / n % m, index % n);
             let (sum, magnitude) = sums[(matrix * rows + row % rows) * columns + column % columns];
             let kept = old.get(index).map_or(0.0, |old| self.beta * old);
             let wanted = self.alpha * sum + kept;
             if matches!(self.data, Data::Integers) {
-                return (U::narrow(wanted).widen(), 0.0);
+                return ((outcome.rounded)(wanted), 0.0);
             }
             let summing = self.alpha.abs() * magnitude * share + 4.0 * rounding * kept.abs();
             (
                 wanted,
-                summing + U::ROUNDING * (wanted.abs() + summing) + underflow,
+                summing + outcome.rounding * (wanted.abs() + summing) + underflow,
             )
         })
     }
