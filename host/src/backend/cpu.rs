@@ -183,11 +183,6 @@ impl Backend for Simulator {
         }
     }
 
-    unsafe fn copy(&self, _: StreamHandle, from: u64, to: u64, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges.
-        unsafe { memory::copy(from, to, bytes) }.map_err(kernel_error)
-    }
-
     unsafe fn zero(&self, _: StreamHandle, address: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe { memory::fill(address, bytes, 0) }.map_err(kernel_error)

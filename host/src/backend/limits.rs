@@ -13,6 +13,15 @@ pub(crate) struct Grid {
     blocks: [u64; 3],
     threads: Option<u32>,
     shared_bytes: Option<u32>,
+    pub(super) start: Start,
+}
+
+/// When a kernel may start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    InOrder,
+    /// While the kernel before it is finishing.
+    Early,
 }
 
 /// A launch that is within the limits.
@@ -35,6 +44,7 @@ impl Grid {
             blocks,
             threads: None,
             shared_bytes: None,
+            start: Start::InOrder,
         }
     }
 
@@ -50,6 +60,15 @@ impl Grid {
     pub const fn threads(self, threads: u32) -> Self {
         Self {
             threads: Some(threads),
+            ..self
+        }
+    }
+
+    /// Lets the kernel start while the one before it finishes, where the driver can. The kernel
+    /// must wait with `griddepcontrol.wait` before it touches global memory.
+    pub const fn early_start(self) -> Self {
+        Self {
+            start: Start::Early,
             ..self
         }
     }

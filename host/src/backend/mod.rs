@@ -14,7 +14,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 pub(crate) use context::{Context, Session};
-pub(crate) use limits::{Grid, LaunchShape};
+pub(crate) use limits::{Grid, LaunchShape, Start};
 pub(crate) use module::{Entry, Function, LoadedModule};
 pub(crate) use queue::Queue;
 use warpkit_std::KernelInfo;
@@ -127,7 +127,6 @@ pub(crate) trait Backend: Send + Sync {
         to: *mut u8,
         bytes: usize,
     ) -> Result<()>;
-    unsafe fn copy(&self, stream: StreamHandle, from: u64, to: u64, bytes: usize) -> Result<()>;
     unsafe fn zero(&self, stream: StreamHandle, address: u64, bytes: usize) -> Result<()>;
     fn tensor_map(&self, spec: &TensorMapSpec) -> Result<TensorMap>;
     /// The simulator's twin of a texture fetch reads by address, so its handle is 0.
@@ -161,6 +160,7 @@ pub(crate) trait Backend: Send + Sync {
         _stream: StreamHandle,
         _entry: &Entry,
         _shape: &LaunchShape,
+        _start: Start,
         _arguments: &mut [*mut c_void],
     ) -> Result<()> {
         Err(no_ptx())

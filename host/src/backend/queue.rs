@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use warpkit_std::Kernel;
 use warpkit_std::tensor::{TensorMap, TensorMapSpec};
 
-use super::{Function, Grid, LaunchShape, Placement, Session, StreamHandle, TextureSpec};
+use super::{Function, Grid, LaunchShape, Placement, Session, Start, StreamHandle, TextureSpec};
 use crate::{DType, DeviceInfo, Result, Stream};
 
 /// A stream during one `Stream::enqueue`, with the call's arrays already ordered.
@@ -73,7 +73,7 @@ impl<'a> Queue<'a> {
         // SAFETY: the entry takes one `P`, and the caller vouches for its contents.
         unsafe {
             self.session
-                .launch(self.handle(), &entry, &shape, &mut arguments)
+                .launch(self.handle(), &entry, &shape, grid.start, &mut arguments)
         }
     }
 
@@ -89,8 +89,13 @@ impl<'a> Queue<'a> {
             .expect_same(function.device(), "kernel")?;
         // SAFETY: the caller's promise.
         unsafe {
-            self.session
-                .launch(self.handle(), &function.entry, shape, arguments)
+            self.session.launch(
+                self.handle(),
+                &function.entry,
+                shape,
+                Start::InOrder,
+                arguments,
+            )
         }
     }
 
@@ -111,15 +116,6 @@ impl<'a> Queue<'a> {
         }
         // SAFETY: the caller's promise.
         unsafe { self.session.zero(self.handle(), address, bytes) }
-    }
-
-    /// The driver's copy, between ranges that do not overlap.
-    pub unsafe fn copy(&mut self, from: u64, to: u64, bytes: usize) -> Result<()> {
-        if bytes == 0 {
-            return Ok(());
-        }
-        // SAFETY: the caller's promise.
-        unsafe { self.session.copy(self.handle(), from, to, bytes) }
     }
 
     /// A texture over `u8` or `f32` rows that lasts until this call's work is done. It gives

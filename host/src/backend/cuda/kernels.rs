@@ -12,9 +12,9 @@ use cust::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_S
 use cust::sys::{CUfunction, CUmodule};
 use warpkit_std::KernelInfo;
 
-use super::Gpu;
 use super::status::{Failure, NOT_FOUND, driver};
-use crate::backend::{Entry, EntryHandle, LaunchShape, StreamHandle};
+use super::{Gpu, early_start};
+use crate::backend::{Entry, EntryHandle, LaunchShape, Start, StreamHandle};
 use crate::{Error, ErrorKind, Result, lock};
 
 /// Each built-in module's name and PTX.
@@ -184,6 +184,7 @@ impl Gpu {
         stream: StreamHandle,
         entry: &Entry,
         shape: &LaunchShape,
+        start: Start,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
         let LaunchShape {
@@ -196,6 +197,12 @@ impl Gpu {
             && !entry.shared_limit_raised.load(Ordering::Acquire)
         {
             self.raise_shared_limit(entry)?;
+        }
+        if start == Start::Early {
+            // SAFETY: the caller's promise.
+            if let Some(result) = unsafe { early_start::launch(stream, entry, shape, arguments) } {
+                return self.check(result);
+            }
         }
         // SAFETY: the caller's promise.
         self.check(unsafe {

@@ -3,6 +3,7 @@
 //! `cust` loads the built-in PTX. The rest goes through `cust::sys`, because its safe types change
 //! the thread's context, hold none of their own, and cannot make a non-blocking stream or a pool.
 
+mod early_start;
 mod kernels;
 mod memory;
 mod open;
@@ -28,8 +29,8 @@ use warpkit_std::KernelInfo;
 use warpkit_std::tensor::{TensorMap, TensorMapSpec};
 
 use super::{
-    Backend, Entry, EventHandle, LaunchShape, ModuleHandle, Placement, StreamHandle, TextureSpec,
-    Timing, out_of_memory,
+    Backend, Entry, EventHandle, LaunchShape, ModuleHandle, Placement, Start, StreamHandle,
+    TextureSpec, Timing, out_of_memory,
 };
 use crate::{DeviceInfo, Error, Result};
 
@@ -70,7 +71,7 @@ impl Gpu {
     }
 
     #[inline]
-    fn check<R>(&self, result: Result<R, Failure>) -> Result<R> {
+    fn check<R>(&self, result: std::result::Result<R, Failure>) -> Result<R> {
         result.map_err(|failure| self.report(failure))
     }
 
@@ -290,11 +291,6 @@ impl Backend for Gpu {
         })
     }
 
-    unsafe fn copy(&self, stream: StreamHandle, from: u64, to: u64, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.check(unsafe { driver!(cuMemcpyDtoDAsync_v2(to, from, bytes, stream.as_ptr())) })
-    }
-
     unsafe fn zero(&self, stream: StreamHandle, address: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         self.check(unsafe { driver!(cuMemsetD8Async(address, 0, bytes, stream.as_ptr())) })
@@ -335,9 +331,10 @@ impl Backend for Gpu {
         stream: StreamHandle,
         entry: &Entry,
         shape: &LaunchShape,
+        start: Start,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.launch_entry(stream, entry, shape, arguments) }
+        unsafe { self.launch_entry(stream, entry, shape, start, arguments) }
     }
 }

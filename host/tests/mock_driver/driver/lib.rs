@@ -126,7 +126,6 @@ functions! { m;
 
     Bound cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) { m.enqueue(stream, Work::Copy { from, to, bytes, device: to }) }
     Bound cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) { m.enqueue(stream, Work::Copy { from, to, bytes, device: from }) }
-    Bound cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: usize) { m.enqueue(stream, Work::Copy { from, to, bytes, device: to }) }
     Bound cuMemsetD8Async(address: usize, value: u8, bytes: usize, stream: usize) { m.enqueue(stream, Work::Zero { address, bytes }) }
 
     Bound cuModuleLoadDataEx(out: Out, ptx: usize, count: u32, options: *const u32, values: *const *mut c_char) {
@@ -150,6 +149,11 @@ functions! { m;
         m.expect(module, "module");
         if shared > 48 << 10 && !m.calls.contains(&"cuFuncSetAttribute") { return Err(1); }
         m.enqueue(stream, Work::Launch)
+    }
+    Bound cuLaunchKernelEx(config: *const [usize; 5], module: usize) {
+        m.expect(module, "module");
+        // The stream follows seven 32-bit fields and their padding.
+        m.enqueue((*config)[4], Work::Launch)
     }
     Bound cuTensorMapEncodeTiled(map: usize) { if map % 64 != 0 { return Err(1); } }
     Bound cuTexObjectCreate(out: Out) { *out = m.create("texture") }
