@@ -3,15 +3,16 @@
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 use std::ptr::{self, NonNull};
+use std::slice;
 use std::sync::Mutex;
 use std::time::Instant;
-use std::{fs, slice};
 
 use warpkit_sim::{Allocation, Fault, Launch, Mode, memory};
 use warpkit_std::tensor::{TensorMap, TensorMapSpec};
 
 use super::{
-    Backend, Context, EventHandle, LaunchShape, Placement, StreamHandle, Timing, out_of_memory,
+    Backend, Context, EventHandle, LaunchShape, Placement, StreamHandle, Timing, host_memory,
+    out_of_memory,
 };
 use crate::device::Identity;
 use crate::{DeviceInfo, Error, ErrorKind, Result, lock};
@@ -50,7 +51,7 @@ pub(crate) fn open(settings: Settings) -> Context {
         multiprocessors: 4,
         shared_bytes_per_block: shared_kib << 10,
         l2_bytes: 4 << 20,
-        total_memory: machine_bytes("MemTotal:"),
+        total_memory: host_memory::total(),
     };
     let simulator = Simulator {
         mode: if checked { Mode::Checked } else { Mode::Plain },
@@ -58,17 +59,6 @@ pub(crate) fn open(settings: Settings) -> Context {
         allocations: Mutex::default(),
     };
     Context::new(simulator, info)
-}
-
-/// A line of `/proc/meminfo`, or a modest guess where there is no such file.
-fn machine_bytes(field: &str) -> usize {
-    let text = fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let mut words = text.split_whitespace().skip_while(|&word| word != field);
-    words
-        .nth(1)
-        .and_then(|kib| kib.parse().ok())
-        .unwrap_or(8_usize << 20)
-        << 10
 }
 
 struct Simulator {
@@ -125,6 +115,7 @@ impl Backend for Simulator {
     }
 
     fn acquire(&self, _: StreamHandle, bytes: usize, _: Placement) -> Result<u64> {
+        host_memory::expect_available(bytes)?;
         let allocation = Allocation::new(bytes, self.mode)
             .ok_or_else(|| out_of_memory(bytes, "the simulator is out of memory"))?;
         let address = allocation.address();
@@ -148,7 +139,7 @@ impl Backend for Simulator {
     }
 
     fn available_bytes(&self) -> Result<usize> {
-        Ok(machine_bytes("MemAvailable:"))
+        Ok(host_memory::available())
     }
 
     fn trim_pool(&self) -> Result<()> {

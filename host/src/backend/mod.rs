@@ -4,6 +4,7 @@ mod context;
 pub(crate) mod cpu;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 pub(crate) mod cuda;
+pub(crate) mod host_memory;
 mod ledger;
 pub(crate) mod limits;
 mod module;

@@ -11,7 +11,7 @@ use ndarray::{ArrayRef, ArrayViewD, ArrayViewMutD, Dimension};
 
 use super::plain::{expect_same_shape, read_dense, write_dense};
 use crate::array::{Access, byte_count};
-use crate::backend::{Session, Timing};
+use crate::backend::{Session, Timing, host_memory};
 use crate::error::during;
 use crate::{Device, DeviceRef, Element, Event, Result, Stream, lock};
 
@@ -67,6 +67,7 @@ impl<T: Element> PinnedArray<T> {
     pub fn zeros(device: &Device, shape: &[usize]) -> Result<Self> {
         during("PinnedArray::zeros", || {
             let bytes = byte_count(shape, T::DTYPE)?;
+            host_memory::expect_available(bytes)?;
             let memory = device.context().enter()?.acquire_pinned(bytes.max(1))?;
             // SAFETY: the block is new and has this many bytes.
             unsafe { memory.write_bytes(0, bytes) };

@@ -1,7 +1,9 @@
 //! Driver calls that fail.
 
-use warpkit::ndarray::array;
-use warpkit::{Device, ErrorKind, ManagedArray, PinnedArray, Result, bf16};
+use warpkit::ndarray::{Array2, array};
+use warpkit::{
+    Device, ErrorKind, FilterKernel, FilterOptions, ManagedArray, PinnedArray, Result, bf16,
+};
 
 use crate::assert_refused;
 use crate::config::Config;
@@ -36,7 +38,7 @@ fn staged_copies() -> Result<()> {
     Ok(())
 }
 
-/// Between them these take scratch, tensor maps and more than the default shared memory.
+/// Between them these take scratch, tensor maps, textures and more than the default shared memory.
 fn kernels() -> Result<()> {
     let device = Device::cuda(0)?;
     let x = device
@@ -44,6 +46,11 @@ fn kernels() -> Result<()> {
         .normalize()?
         .cast::<bf16>()?;
     x.matmul(&x)?;
+    let (image, taps) = (device.zeros::<f32>(&[64, 128])?, Array2::ones((3, 3)));
+    for _ in 0..2 {
+        image.correlate_with(&taps, FilterOptions::new().kernel(FilterKernel::Texture))?;
+        device.stream().synchronize()?;
+    }
     device.synchronize()
 }
 

@@ -21,6 +21,11 @@ fn too_much_is_refused_and_the_next_call_works() -> Result<()> {
         ErrorKind::OutOfMemory,
         &["ManagedArray"],
     );
+    assert_refused(
+        PinnedArray::<u8>::zeros(&device, &[1 << 46]),
+        ErrorKind::OutOfMemory,
+        &["PinnedArray", "host"],
+    );
     for shape in [
         &[usize::MAX, 2][..],
         &[1 << 32, 1 << 32],
