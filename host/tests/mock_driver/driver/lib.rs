@@ -41,7 +41,15 @@ enum Kind {
 fn call(name: &'static str, kind: Kind, body: impl FnOnce(&mut Model) -> Result<(), u32>) -> u32 {
     let mut model = MODEL.lock().unwrap();
     model.calls.push(name);
-    let (Config { fail_at, fail_with, sticky, .. }, number) = (model.config, model.calls.len());
+    let (
+        Config {
+            fail_at,
+            fail_with,
+            sticky,
+            ..
+        },
+        number,
+    ) = (model.config, model.calls.len());
     let fails = number == fail_at || (sticky && number > fail_at && kind != Kind::Global);
     if fails && kind != Kind::Final {
         return fail_with;
@@ -140,7 +148,7 @@ functions! { m;
     }
     Final cuModuleUnload(module: usize) {
         m.destroy(module, "module");
-        if m.is_running_kernels() { m.complain("was called while kernels run") }
+        if m.is_running(module) { m.complain("was called while its kernels run") }
     }
     Bound cuModuleGetFunction(out: Out, module: usize) { m.expect(module, "module"); *out = module }
     Bound cuFuncGetAttribute(out: *mut i32, attribute: u32) { *out = if attribute == 0 { 1024 } else { 0 } }
@@ -148,12 +156,12 @@ functions! { m;
     Bound cuLaunchKernel(module: usize, x: u32, y: u32, z: u32, tx: u32, ty: u32, tz: u32, shared: u32, stream: usize) {
         m.expect(module, "module");
         if shared > 48 << 10 && !m.calls.contains(&"cuFuncSetAttribute") { return Err(1); }
-        m.enqueue(stream, Work::Launch)
+        m.enqueue(stream, Work::Launch { module })
     }
     Bound cuLaunchKernelEx(config: *const [usize; 5], module: usize) {
         m.expect(module, "module");
         // The stream follows seven 32-bit fields and their padding.
-        m.enqueue((*config)[4], Work::Launch)
+        m.enqueue((*config)[4], Work::Launch { module })
     }
     Bound cuTensorMapEncodeTiled(map: usize) { if map % 64 != 0 { return Err(1); } }
     Bound cuTexObjectCreate(out: Out) { *out = m.create("texture") }
@@ -193,5 +201,13 @@ extern "C" fn mock_problems() -> *const c_char {
     let held = held.chain((model.retains > 0).then_some("context"));
     let held = held.chain((current_context() != 0).then_some("current context"));
     let leaks = held.map(|kind| format!("leaked a {kind}"));
-    text(model.problems.iter().cloned().chain(leaks).collect::<Vec<_>>().join("\n"))
+    text(
+        model
+            .problems
+            .iter()
+            .cloned()
+            .chain(leaks)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }

@@ -9,11 +9,21 @@ use crate::config::Config;
 
 pub enum Work {
     /// One side may be host memory; `device` is the other.
-    Copy { from: usize, to: usize, bytes: usize, device: usize },
-    Zero { address: usize, bytes: usize },
+    Copy {
+        from: usize,
+        to: usize,
+        bytes: usize,
+        device: usize,
+    },
+    Zero {
+        address: usize,
+        bytes: usize,
+    },
     Allocate(usize),
     Free(usize),
-    Launch,
+    Launch {
+        module: usize,
+    },
     Wait(Position),
 }
 
@@ -80,7 +90,8 @@ impl Model {
     }
 
     pub fn complain(&mut self, problem: &str) {
-        self.problems.push(format!("{} {problem}", self.calls[self.calls.len() - 1]));
+        self.problems
+            .push(format!("{} {problem}", self.calls[self.calls.len() - 1]));
     }
 
     /// Memory whose free is pending still counts, which is the least that a pool promises.
@@ -92,7 +103,11 @@ impl Model {
         if self.used_bytes() + bytes > self.config.memory {
             return None;
         }
-        let mut block = Block { storage: vec![0xA5; bytes + 512], bytes, usable };
+        let mut block = Block {
+            storage: vec![0xA5; bytes + 512],
+            bytes,
+            usable,
+        };
         let address = (block.storage.as_mut_ptr() as usize).next_multiple_of(512);
         self.blocks.insert(address, block);
         self.objects.insert(address, kind);
@@ -101,19 +116,33 @@ impl Model {
 
     pub fn enqueue(&mut self, stream: usize, work: Work) {
         self.expect(stream, "stream");
-        self.queues.entry(stream).or_default().pending.push_back(work);
+        self.queues
+            .entry(stream)
+            .or_default()
+            .pending
+            .push_back(work);
     }
 
     pub fn end_of(&self, stream: usize) -> Position {
-        Position(stream, self.queues.get(&stream).map_or(0, |queue| queue.done + queue.pending.len()))
+        Position(
+            stream,
+            self.queues
+                .get(&stream)
+                .map_or(0, |queue| queue.done + queue.pending.len()),
+        )
     }
 
     pub fn has_reached(&self, Position(stream, count): Position) -> bool {
-        self.queues.get(&stream).is_none_or(|queue| queue.done >= count)
+        self.queues
+            .get(&stream)
+            .is_none_or(|queue| queue.done >= count)
     }
 
-    pub fn is_running_kernels(&self) -> bool {
-        self.queues.values().flat_map(|queue| &queue.pending).any(|work| matches!(work, Work::Launch))
+    pub fn is_running(&self, wanted: usize) -> bool {
+        self.queues
+            .values()
+            .flat_map(|queue| &queue.pending)
+            .any(|work| matches!(work, Work::Launch { module } if *module == wanted))
     }
 
     pub fn run_to(&mut self, position: Position) {
@@ -133,7 +162,12 @@ impl Model {
 
     fn run(&mut self, work: Work) {
         match work {
-            Work::Copy { from, to, bytes, device } if self.holds(device, bytes) => {
+            Work::Copy {
+                from,
+                to,
+                bytes,
+                device,
+            } if self.holds(device, bytes) => {
                 // SAFETY: the device's side is checked, and the host's is the caller's promise.
                 unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) }
             }
@@ -141,11 +175,17 @@ impl Model {
             Work::Zero { address, bytes } if self.holds(address, bytes) => unsafe {
                 (address as *mut u8).write_bytes(0, bytes)
             },
-            Work::Copy { .. } | Work::Zero { .. } => self.complain("ran work on memory that is not allocated"),
-            Work::Allocate(address) => drop(self.blocks.entry(address).and_modify(|block| block.usable = true)),
+            Work::Copy { .. } | Work::Zero { .. } => {
+                self.complain("ran work on memory that is not allocated")
+            }
+            Work::Allocate(address) => drop(
+                self.blocks
+                    .entry(address)
+                    .and_modify(|block| block.usable = true),
+            ),
             Work::Free(address) => drop(self.blocks.remove(&address)),
             Work::Wait(position) => self.run_to(position),
-            Work::Launch => {}
+            Work::Launch { .. } => {}
         }
     }
 
