@@ -1,8 +1,9 @@
 //! Spreads a grid's clusters over the cores.
 
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
-use std::thread;
+use std::{env, thread};
 
 use crate::check::{Checker, LaunchShadow};
 use crate::cluster::{Cluster, with};
@@ -12,6 +13,8 @@ use crate::{Fault, FaultKind};
 
 /// Every core that runs a synchronizing kernel holds up to a cluster's worth of stacks.
 const MAX_CORES: usize = 16;
+/// Up to this many threads stay on the caller's core, as starting another would cost more.
+const SERIAL_THREADS: u64 = 1024;
 
 /// The cores that launches may borrow besides their caller's, shared by the whole process.
 static FREE_CORES: LazyLock<AtomicUsize> = LazyLock::new(|| {
@@ -70,12 +73,21 @@ impl Launch<'_> {
         Err(Fault::new(FaultKind::Invalid, problem))
     }
 
-    /// Up to this many threads stay on the caller's core. Starting another would cost more than it
-    /// gains, and a small checked launch then reports the same pair of accesses every time.
-    fn serial_threads(&self) -> u64 {
-        match self.mode {
-            Mode::Plain => 1024,
-            Mode::Checked => 16384,
+    /// Lists the launch on the standard error if `WARPKIT_SIM_TRACE` is set.
+    fn trace(&self) {
+        static IS_ON: LazyLock<bool> = LazyLock::new(|| env::var_os("WARPKIT_SIM_TRACE").is_some());
+        if *IS_ON {
+            let Self {
+                kernel,
+                grid,
+                block,
+                shared_bytes,
+                ..
+            } = self;
+            let line =
+                format!("launch {kernel} grid {grid:?} block {block:?} shared {shared_bytes}\n");
+            // In one piece, so that threads do not mix their lines, and past a test's capture.
+            let _ = io::stderr().write_all(line.as_bytes());
         }
     }
 }
@@ -148,10 +160,11 @@ impl Work<'_> {
 /// its destructors running. The allocations that it uses outlive the launch.
 pub unsafe fn launch(launch: &Launch<'_>, thread: &dyn Fn()) -> Result<(), Fault> {
     let named = |fault: Fault| fault.in_kernel(launch.kernel);
+    launch.trace();
     launch.validate().map_err(named)?;
     let geometry = Geometry::of(launch);
     let clusters = geometry.clusters();
-    let is_small = clusters.saturating_mul(geometry.ids() as u64) <= launch.serial_threads();
+    let is_small = clusters.saturating_mul(geometry.ids() as u64) <= SERIAL_THREADS;
     let helpers = Helpers::borrow(if is_small { 0 } else { clusters - 1 });
     let shadow = match launch.mode {
         Mode::Plain => None,

@@ -92,6 +92,8 @@ pub(super) struct Page {
     other_reads: Plane,
     /// The highest cluster that has touched it.
     last_cluster: u64,
+    /// The highest cluster in `reads`; the maximum once there was any access but a plain read.
+    last_first_reader: u64,
 }
 
 impl Default for Page {
@@ -103,6 +105,7 @@ impl Default for Page {
             reads,
             other_reads,
             last_cluster: 0,
+            last_first_reader: 0,
         }
     }
 }
@@ -116,6 +119,9 @@ impl Page {
             self.split(shift);
         }
         self.last_cluster = self.last_cluster.max(view.cluster);
+        if view.record.access() != Access::Read {
+            self.last_first_reader = u64::MAX;
+        }
         let cells = PAGE_BYTES >> self.cell_shift;
         for cell in bytes.start >> self.cell_shift..bytes.end >> self.cell_shift {
             let (first, second) = (self.reads.get(cell), self.other_reads.get(cell));
@@ -132,6 +138,7 @@ impl Page {
                 self.other_reads.clear(cell);
             } else if first == Record::NONE || (is_alike && view.follows(first)) {
                 self.reads.set(cell, new, cells);
+                self.last_first_reader = self.last_first_reader.max(view.cluster);
             } else if is_alike && packing.cluster(first) < view.oldest_running {
                 // Whatever would race with this access races with `first`, whose block has ended.
             } else if second == Record::NONE
@@ -152,7 +159,14 @@ impl Page {
         self.cell_shift = shift;
     }
 
-    pub fn has_reads(&self) -> bool {
+    /// Whether clusters that have ended read all of it, and nothing else happened to it. Further
+    /// reads then need no record: whatever would race with them races with those.
+    #[inline]
+    pub fn is_settled(&self, oldest_running: u64) -> bool {
+        self.last_first_reader < oldest_running && self.reads.used == PAGE_BYTES >> self.cell_shift
+    }
+
+    fn has_reads(&self) -> bool {
         !self.reads.records.is_empty()
     }
 

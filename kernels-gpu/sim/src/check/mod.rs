@@ -7,7 +7,7 @@ mod written;
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use order::Handover;
@@ -27,7 +27,15 @@ use record::{MAX_SITE, Packing, Record};
 const SEARCH_FOR_CAUSE: u32 = 1 << 24;
 const CACHED_SITES: usize = 128;
 
-type Pages = Arc<[Mutex<Page>]>;
+/// A page of global memory, which all cores share.
+#[derive(Default)]
+struct GlobalPage {
+    page: Mutex<Page>,
+    /// Lets cores read an input that all of them use without taking turns at the lock.
+    is_settled: AtomicBool,
+}
+
+type Pages = Arc<[GlobalPage]>;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -130,7 +138,7 @@ impl LaunchShadow {
     fn pages(&self, place: &Place<'_>) -> Pages {
         let fresh = || {
             (0..place.storage.len.div_ceil(PAGE_BYTES))
-                .map(|_| Mutex::default())
+                .map(|_| GlobalPage::default())
                 .collect()
         };
         lock(&self.allocations)
@@ -178,7 +186,7 @@ impl Checker {
         self.oldest_running = running.fold(cluster, u64::min);
         for _ in 0..self.layered.len() {
             let (allocation, index) = self.layered[0];
-            let mut page = lock(&self.allocations[allocation].1[index]);
+            let mut page = lock(&self.allocations[allocation].1[index].page);
             if page.last_cluster() >= self.oldest_running {
                 self.layered.rotate_left(1);
                 break;
@@ -219,9 +227,14 @@ impl Checker {
         let mut layered = std::mem::take(&mut self.layered);
         let view = self.viewpoint(record, event);
         let raced = event.each_page(|index, bytes| {
-            let mut page = lock(&self.allocations[allocation].1[index]);
+            let GlobalPage { page, is_settled } = &self.allocations[allocation].1[index];
+            if event.access == Access::Read && is_settled.load(Relaxed) {
+                return Ok(());
+            }
+            let mut page = lock(page);
             let was_layered = page.is_layered();
             page.visit(bytes, &view)?;
+            is_settled.store(page.is_settled(view.oldest_running), Relaxed);
             if page.is_layered() && !was_layered {
                 layered.push_back((allocation, index));
             }
