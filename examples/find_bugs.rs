@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Parser, ValueEnum};
-use warpkit::{Device, ErrorKind, LaunchConfig, Ptx};
+use warpkit::{Device, LaunchConfig, Ptx};
 use warpkit_std::{shared_array, thread};
 
 const LEN: usize = 64;
@@ -21,6 +21,18 @@ enum Bug {
     DivergentBarrier,
     /// One element is never written
     UninitializedRead,
+}
+
+impl Bug {
+    /// What the simulator calls it.
+    fn verdict(self) -> &'static str {
+        match self {
+            Self::Race => "data race",
+            Self::OutOfBounds => "out of bounds",
+            Self::DivergentBarrier => "divergent barrier",
+            Self::UninitializedRead => "uninitialized read",
+        }
+    }
 }
 
 fn reverse(bug: u32, x: &mut f32) {
@@ -65,7 +77,7 @@ fn show(bugs: &[Bug]) -> Result<()> {
     println!("device: {device}");
     for &bug in bugs {
         match run(&device, Some(bug)) {
-            Err(error) if error.kind() == ErrorKind::Kernel => println!("\n{bug:?}:\n  {error}"),
+            Err(error) if error.to_string().contains(bug.verdict()) => println!("\n{error}"),
             other => bail!("{bug:?} was not found: {other:?}"),
         }
     }

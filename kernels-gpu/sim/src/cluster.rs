@@ -163,15 +163,24 @@ impl Cluster {
 
     /// Makes `self` what the hooks act on while `run` runs.
     pub fn enter<R>(&mut self, run: impl FnOnce() -> R) -> R {
-        struct Restore(*mut Cluster);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.set(self.0);
-            }
-        }
-        let _restore = Restore(CURRENT.replace(self));
-        run()
+        with_current(self, run)
     }
+}
+
+/// Runs `run` with no cluster for the hooks to act on.
+pub(crate) fn outside<R>(run: impl FnOnce() -> R) -> R {
+    with_current(ptr::null_mut(), run)
+}
+
+fn with_current<R>(cluster: *mut Cluster, run: impl FnOnce() -> R) -> R {
+    struct Restore(*mut Cluster);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CURRENT.set(self.0);
+        }
+    }
+    let _restore = Restore(CURRENT.replace(cluster));
+    run()
 }
 
 /// Whether this OS thread is running a kernel.

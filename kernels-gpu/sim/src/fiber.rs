@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 
-use crate::cluster::{Outcome, with};
+use crate::cluster::{self, Outcome, with};
 use crate::{Fault, FaultKind, panic};
 
 /// Room for an unoptimized kernel. Only the pages that it touches cost memory.
@@ -131,14 +131,24 @@ impl<'a> Scheduler<'a> {
 
 impl Drop for Scheduler<'_> {
     fn drop(&mut self) {
-        let mut spare = SPARE_STACKS.lock().unwrap_or_else(PoisonError::into_inner);
-        for mut fiber in self.fibers.drain(..) {
-            // SAFETY: an idle fiber owns nothing, and `launch` demands kernels that can be
-            // abandoned midway, as they are on a GPU.
-            unsafe { fiber.force_reset() };
-            if spare.len() < KEPT_STACKS {
-                spare.push(fiber.into_stack());
-            }
+        for &index in &self.idle {
+            // SAFETY: an idle fiber is between threads, and owns nothing.
+            unsafe { self.fibers[index].force_reset() };
         }
+        // After a fault the others are in the middle of a kernel, whose destructors must run
+        // before its stack is used again.
+        let fibers = std::mem::take(&mut self.fibers).into_iter();
+        let stacks = fibers.filter_map(|mut fiber| {
+            if !fiber.done() && cfg!(panic = "abort") {
+                std::mem::forget(fiber);
+                return None;
+            }
+            fiber.force_unwind();
+            Some(fiber.into_stack())
+        });
+        let stacks: Vec<_> = cluster::outside(|| stacks.collect());
+        let mut spare = SPARE_STACKS.lock().unwrap_or_else(PoisonError::into_inner);
+        let room = KEPT_STACKS.saturating_sub(spare.len());
+        spare.extend(stacks.into_iter().take(room));
     }
 }

@@ -82,10 +82,12 @@ impl Launch<'_> {
                 grid,
                 block,
                 shared_bytes,
+                mode,
                 ..
             } = self;
-            let line =
-                format!("launch {kernel} grid {grid:?} block {block:?} shared {shared_bytes}\n");
+            let line = format!(
+                "launch {kernel} grid {grid:?} block {block:?} shared {shared_bytes} {mode:?}\n"
+            );
             // In one piece, so that threads do not mix their lines, and past a test's capture.
             let _ = io::stderr().write_all(line.as_bytes());
         }
@@ -116,6 +118,8 @@ struct Work<'a> {
     thread: &'a dyn Fn(),
     shadow: Option<Arc<LaunchShadow>>,
     next_cluster: AtomicU64,
+    /// How many clusters a core takes at once. Neighbours touch the same cache lines.
+    batch: u64,
 }
 
 // SAFETY: `launch` demands a `thread` that may be called from several cores at once.
@@ -127,19 +131,23 @@ impl Work<'_> {
         let checker = self.shadow.clone().map(|shadow| Checker::new(shadow, core));
         let mut cluster = Cluster::new(self.geometry, self.shared_bytes, checker);
         let clusters = self.geometry.clusters();
+        let batches = std::iter::from_fn(|| {
+            let first = self.next_cluster.fetch_add(self.batch, Relaxed);
+            (first < clusters).then(|| first..clusters.min(first + self.batch))
+        });
         let stopped = cluster.enter(|| {
             let mut scheduler = Scheduler::new(self.thread, self.geometry.ids());
-            loop {
-                let index = self.next_cluster.fetch_add(1, Relaxed);
-                if index >= clusters {
-                    return None;
-                }
+            for index in batches.flatten() {
                 with(|cluster| cluster.begin(index));
-                if let Err(fault) = scheduler.run_cluster() {
+                let fault = scheduler.run_cluster().err();
+                let has_race =
+                    with(|cluster| cluster.checker.as_ref().is_some_and(Checker::has_race));
+                if fault.is_some() || has_race {
                     self.next_cluster.store(clusters, Relaxed);
-                    return Some((index, *fault));
+                    return fault.map(|fault| (index, *fault));
                 }
             }
+            None
         });
         cluster
             .checker
@@ -156,8 +164,8 @@ impl Work<'_> {
 /// The kernel's first mistake. Some blocks may have run by then.
 ///
 /// # Safety
-/// `thread` may be called from several cores at once, and may be abandoned inside a hook without
-/// its destructors running. The allocations that it uses outlive the launch.
+/// `thread` may be called from several cores at once. The allocations that it uses outlive the
+/// launch.
 pub unsafe fn launch(launch: &Launch<'_>, thread: &dyn Fn()) -> Result<(), Fault> {
     let named = |fault: Fault| fault.in_kernel(launch.kernel);
     launch.trace();
@@ -178,6 +186,7 @@ pub unsafe fn launch(launch: &Launch<'_>, thread: &dyn Fn()) -> Result<(), Fault
         thread,
         shadow,
         next_cluster: AtomicU64::new(0),
+        batch: (clusters / (16 * MAX_CORES as u64)).clamp(1, 64),
     };
     let faults = thread::scope(|scope| {
         // A helper that cannot be started leaves its share to the others.
@@ -197,10 +206,11 @@ pub unsafe fn launch(launch: &Launch<'_>, thread: &dyn Fn()) -> Result<(), Fault
         }
         faults
     });
-    // Causes before effects: a race can leave a value unwritten, and garbage can cause the rest.
+    // Causes before effects: a skipped barrier makes a race, a race can leave a value unwritten,
+    // and garbage can cause the rest.
     let precedence = |fault: &Fault| match fault.kind() {
-        FaultKind::Race => 0,
-        FaultKind::DivergentBarrier => 1,
+        FaultKind::DivergentBarrier => 0,
+        FaultKind::Race => 1,
         FaultKind::UninitializedRead => 2,
         _ => 3,
     };

@@ -17,7 +17,7 @@ fn run(blocks: u32, threads: u32, thread: impl Fn() + Sync) -> Result<(), Fault>
         shared_bytes: 1024,
         mode: Mode::Checked,
     };
-    // SAFETY: the closure is `Sync`, and the tests' closures own nothing.
+    // SAFETY: the closure is `Sync`, and no test frees memory during a launch.
     unsafe { launch(&shape, &thread) }
 }
 
@@ -128,11 +128,8 @@ fn global_memory_is_tracked_from_allocation_to_free() {
     let [source, copy] = [(); 2].map(|()| Allocation::new(8, Mode::Checked).unwrap());
     let start = copy.address();
     // SAFETY: nothing else uses the allocations, and a stale address is refused.
-    let read_at = |offset| {
-        run(1, 1, || unsafe {
-            read_global(start + offset, &mut [0; 4], 4)
-        })
-    };
+    let load = |offset| unsafe { read_global(start + offset, &mut [0; 4], 4) };
+    let read_at = |offset| run(1, 1, || load(offset));
     // SAFETY: as above.
     unsafe {
         memory::fill(source.address(), 7, 1).unwrap();
@@ -147,4 +144,16 @@ fn global_memory_is_tracked_from_allocation_to_free() {
             .to_string()
             .contains("not allocated")
     );
+}
+
+#[test]
+fn a_fault_unwinds_the_threads_that_it_leaves_waiting() {
+    let token = std::sync::Arc::new(());
+    let fault = run(1, 64, || {
+        let _held = token.clone();
+        read_shared(STAGE + 1024 * (own() / 63), &mut [], 4);
+        sync_threads();
+    });
+    assert_eq!(fault.unwrap_err().kind(), FaultKind::OutOfBounds);
+    assert_eq!(std::sync::Arc::strong_count(&token), 1);
 }

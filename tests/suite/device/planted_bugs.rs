@@ -274,12 +274,14 @@ planted! {
 }
 
 planted! {
-    a_return_before_a_barrier, 1 x 64,
+    a_skipped_barrier_is_blamed_before_the_race_that_it_causes, 1 x 64,
     ["divergent barrier", "thread (50, 0, 0) of block (0, 0, 0) has returned", "@lonely"],
-    |bug, _x| {
+    |bug, x| {
+        x.write(own(), 1);
         if !bug || own() < 50 {
             thread::sync_threads(); // @lonely
         }
+        x.read(63 - own());
     }
 }
 

@@ -3,6 +3,7 @@
 mod history;
 mod order;
 mod record;
+mod verdict;
 mod written;
 
 use std::collections::{HashMap, VecDeque};
@@ -22,9 +23,8 @@ use crate::{Fault, FaultKind};
 use history::{PAGE_BYTES, Page, Viewpoint};
 use order::Order;
 use record::{MAX_SITE, Packing, Record};
+use verdict::Verdict;
 
-/// After an uninitialized read, how many accesses to go on for in search of a race that explains it.
-const SEARCH_FOR_CAUSE: u32 = 1 << 24;
 const CACHED_SITES: usize = 128;
 
 /// A page of global memory, which all cores share.
@@ -159,8 +159,7 @@ pub(crate) struct Checker {
     allocations: Vec<(usize, Pages)>,
     /// Pages to shrink once their clusters have ended, as indices of `allocations` and of a page.
     layered: VecDeque<(usize, usize)>,
-    /// The first uninitialized read, with its cluster and the accesses left to find its cause in.
-    uninitialized: Option<(u64, Fault, u32)>,
+    verdict: Verdict,
 }
 
 impl Checker {
@@ -174,7 +173,7 @@ impl Checker {
             sites: [None; CACHED_SITES],
             allocations: Vec::new(),
             layered: VecDeque::new(),
-            uninitialized: None,
+            verdict: Verdict::default(),
         }
     }
 
@@ -196,11 +195,15 @@ impl Checker {
         }
     }
 
-    /// The fault that was held back in case a race explained it, with its cluster.
+    /// Whether it holds a race, which no later cluster could explain.
+    pub fn has_race(&self) -> bool {
+        self.verdict.kind() == Some(FaultKind::Race)
+    }
+
+    /// The fault that was held back, with its cluster.
     pub fn finish(self) -> Option<(u64, Fault)> {
         self.launch.running[self.core].store(u64::MAX, SeqCst);
-        self.uninitialized
-            .map(|(cluster, fault, _)| (cluster, fault))
+        self.verdict.into_fault()
     }
 
     #[inline(never)]
@@ -208,8 +211,7 @@ impl Checker {
         let record = self.record(event)?;
         let view = self.viewpoint(record, event);
         let raced = event.each_page(|page, bytes| shadow.pages[page].visit(bytes, &view));
-        raced.map_err(|earlier| self.race("shared", event, earlier))?;
-        self.track_written("shared", &shadow.written, event)
+        self.judge("shared", event, raced, Some(&shadow.written))
     }
 
     #[inline(never)]
@@ -241,11 +243,7 @@ impl Checker {
             Ok(())
         });
         self.layered = layered;
-        raced.map_err(|earlier| self.race("global", event, earlier))?;
-        let written = place.storage.written.as_ref();
-        written.map_or(Ok(()), |written| {
-            self.track_written("global", written, event)
-        })
+        self.judge("global", event, raced, place.storage.written.as_ref())
     }
 
     #[inline]
@@ -280,21 +278,30 @@ impl Checker {
     }
 
     #[inline]
-    fn track_written(&mut self, space: &str, written: &Written, event: &Event) -> Outcome {
-        if let Some((_, fault, accesses_left)) = &mut self.uninitialized {
-            *accesses_left -= 1;
-            if *accesses_left == 0 {
-                return Err(Box::new(fault.clone()));
+    fn judge(
+        &mut self,
+        space: &str,
+        event: &Event,
+        raced: Result<(), Record>,
+        written: Option<&Written>,
+    ) -> Outcome {
+        let bytes = event.bytes.clone();
+        match (raced, written) {
+            (Err(earlier), _) if !self.has_race() => {
+                self.verdict
+                    .hold(self.cluster, self.race(space, event, earlier));
             }
-        } else if event.access.overwrites() {
-            written.mark(event.bytes.clone());
-        } else if !written.covers(event.bytes.clone()) {
-            // Reading too early looks the same until the writer comes, so the verdict waits.
-            let detail = format!("{}, which nothing wrote", self.describe(space, event));
-            let fault = Fault::new(FaultKind::UninitializedRead, detail);
-            self.uninitialized = Some((self.cluster, fault, SEARCH_FOR_CAUSE));
+            (_, Some(written)) if event.access.overwrites() => written.mark(bytes),
+            (_, Some(written)) if self.verdict.kind().is_none() && !written.covers(bytes) => {
+                let detail = format!("{}, which nothing wrote", self.describe(space, event));
+                self.verdict.hold(
+                    self.cluster,
+                    Fault::new(FaultKind::UninitializedRead, detail),
+                );
+            }
+            _ => {}
         }
-        Ok(())
+        self.verdict.tick()
     }
 
     #[cold]
@@ -312,7 +319,7 @@ impl Checker {
     }
 
     #[cold]
-    fn race(&self, space: &str, event: &Event, earlier: Record) -> Box<Fault> {
+    fn race(&self, space: &str, event: &Event, earlier: Record) -> Fault {
         let LaunchShadow {
             geometry,
             packing,
@@ -323,6 +330,6 @@ impl Checker {
         let other = geometry.name_at(packing.cluster(earlier), packing.thread(earlier), site);
         let (this, access) = (self.describe(space, event), earlier.access());
         let detail = format!("{this}, and {other} {access} there, with no barrier between them");
-        Box::new(Fault::new(FaultKind::Race, detail))
+        Fault::new(FaultKind::Race, detail)
     }
 }
