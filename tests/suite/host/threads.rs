@@ -70,6 +70,15 @@ fn threads_write_the_halves_of_one_array_on_their_own_streams() -> Result<()> {
     Ok(())
 }
 
+fn expect_level(values: &[f32], level: f32, seed: usize, step: usize) -> Result<()> {
+    let wrong = values.iter().find(|&&value| value != level);
+    ensure!(
+        wrong.is_none(),
+        "seed {seed}, step {step}: {wrong:?}, wanted {level}"
+    );
+    Ok(())
+}
+
 /// Applies random operations to a matrix whose elements all stay equal to a number that the host
 /// follows exactly. `ones` is shared by every thread.
 fn mixed_operations(ones: &DeviceRef<f32>, seed: usize, count: usize) -> Result<()> {
@@ -80,18 +89,13 @@ fn mixed_operations(ones: &DeviceRef<f32>, seed: usize, count: usize) -> Result<
         let stream = &streams[rng.usize(..2)];
         match rng.u8(..8) {
             0 => (x, level) = (ones.on(stream)?.add(&x)?, level + 1.0),
-            1 if level < 1000.0 => {
+            // Past 2^24 the sums would round, and the host could not follow them.
+            1 if f32::abs(level) < 1000.0 => {
                 (x, level) = (x.on(stream)?.t().matmul(ones)?, level * SIDE as f32)
             }
             2 => x = x.on(stream)?.cast::<f64>()?.cast()?,
-            3 => ensure!(
-                x.on(stream)?.stats()?.mean().item()? == level,
-                "the mean at step {step}"
-            ),
-            4 => ensure!(
-                x.on(stream)?.to_vec()? == [level; SIDE * SIDE],
-                "the values at step {step}"
-            ),
+            3 => expect_level(&x.on(stream)?.stats()?.mean().to_vec()?, level, seed, step)?,
+            4 => expect_level(&x.on(stream)?.to_vec()?, level, seed, step)?,
             5 => {
                 (x, level) = (
                     stream.upload(&ndarray::Array2::from_elem((SIDE, SIDE), 3.0))?,
@@ -105,8 +109,7 @@ fn mixed_operations(ones: &DeviceRef<f32>, seed: usize, count: usize) -> Result<
             }
         }
     }
-    ensure!(x.to_vec()? == [level; SIDE * SIDE], "the final values");
-    Ok(())
+    expect_level(&x.to_vec()?, level, seed, count)
 }
 
 /// After a first tenth has filled the pool, the other `operations` must not make it grow.
