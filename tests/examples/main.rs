@@ -106,7 +106,10 @@ fn with_no_files_each_checks_itself_and_names_its_device() {
 #[test]
 fn each_has_help_and_refuses_bad_usage() {
     let folder = Folder::new();
-    for name in CHECKED.into_iter().chain(["devices"]) {
+    for name in CHECKED
+        .into_iter()
+        .chain(["devices", "custom_kernel", "find_bugs"])
+    {
         assert!(folder.run(&format!("{name} --help")).contains("Usage:"));
         folder.fail(
             &format!("{name} --no-such-option"),
@@ -151,4 +154,29 @@ fn devices_lists_a_gpu_or_says_why_not() {
         printed.contains("matmul in f32: [Naive, Tiled, RegisterBlocked, Dot]"),
         "{printed}"
     );
+}
+
+#[test]
+fn custom_kernel_counts_as_the_cpu_does() {
+    let printed = Folder::new().run("custom_kernel");
+    assert!(
+        printed.starts_with("device: ") && printed.contains("match the CPU's"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn find_bugs_points_at_each_mistake() {
+    for bug in [
+        "race",
+        "out-of-bounds",
+        "divergent-barrier",
+        "uninitialized-read",
+    ] {
+        let printed = Folder::new().run(&format!("find_bugs {bug}"));
+        assert!(
+            printed.contains(".rs:") && printed.contains("thread"),
+            "{printed}"
+        );
+    }
 }
