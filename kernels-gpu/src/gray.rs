@@ -6,6 +6,7 @@
 //! The plan guarantees that the lines lie within both images, which do not overlap.
 
 use bytemuck::Pod;
+use warpkit_std::hint;
 use warpkit_std::{Arch, Bounds};
 
 use crate::elementwise::{Elementwise, THREADS};
@@ -65,16 +66,17 @@ unsafe fn gray<T: Sample, const V: usize, const SAMPLES: usize>(p: &Gray) {
     if interleaved && piece.length == V && first.is_aligned_to(VECTOR_BYTES as u64) {
         // SAFETY: the piece's samples are dense and aligned.
         let samples: [T; SAMPLES] = unsafe { first.read_array() };
-        for (i, gray) in result.iter_mut().enumerate() {
-            *gray = T::mix([0, 1, 2].map(|c| samples[i * channels + c]), &p.detail);
+        hint::issue_loads();
+        for i in 0..V {
+            result[i] = T::mix([0, 1, 2].map(|c| samples[i * channels + c]), &p.detail);
         }
     } else {
-        for (i, gray) in result.iter_mut().enumerate() {
+        for i in 0..V {
             if i < piece.length {
                 let pixel = first.offset(i as i64 * piece.steps[1]);
                 // SAFETY: a channel of one of the piece's pixels.
                 let colour = [0, 1, 2].map(|c| unsafe { pixel.offset(c * p.detail.step).read() });
-                *gray = T::mix(colour, &p.detail);
+                result[i] = T::mix(colour, &p.detail);
             }
         }
     }

@@ -7,6 +7,10 @@
 //! A kernel is an `unsafe fn` of one parameter struct, and that guarantee is its safety condition.
 
 #![no_std]
+#![allow(
+    clippy::needless_range_loop,
+    reason = "an array stays in registers only if its loop unrolls, and zipped iterators may not"
+)]
 
 mod dtype;
 pub mod elementwise;
@@ -35,6 +39,7 @@ pub static MODULES: &[&Module] = &[
     &matmul::simple_f64::MODULE,
     &matmul::blocked::large_f32::MODULE,
     &matmul::blocked::small_f32::MODULE,
+    &matmul::blocked::short_f32::MODULE,
     &matmul::blocked::small_f16::MODULE,
     &matmul::blocked::small_bf16::MODULE,
     &matmul::blocked::small_f64::MODULE,

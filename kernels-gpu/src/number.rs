@@ -36,6 +36,12 @@ pub trait Real:
 {
     /// Zero.
     const ZERO: Self;
+    /// The [`magnitude_bits`](Self::magnitude_bits) of infinity. Only NaN has as many or more.
+    const INFINITY_BITS: u32;
+    /// The top 32 bits without the sign, which order as magnitudes do.
+    fn magnitude_bits(self) -> u32;
+    /// The nearest `f32`.
+    fn to_f32(self) -> f32;
     /// `self * factor + addend`, rounded once.
     fn fma(self, factor: Self, addend: Self) -> Self;
 }
@@ -72,6 +78,15 @@ macro_rules! real {
 
         impl Real for $type {
             const ZERO: Self = 0.0;
+            const INFINITY_BITS: u32 = (Self::INFINITY.to_bits() >> (8 * size_of::<Self>() - 32)) as u32;
+            #[inline]
+            fn magnitude_bits(self) -> u32 {
+                (self.to_bits() >> (8 * size_of::<Self>() - 32)) as u32 & !(1 << 31)
+            }
+            #[inline]
+            fn to_f32(self) -> f32 {
+                self as f32
+            }
             #[inline]
             fn fma(self, factor: Self, addend: Self) -> Self {
                 math::mul_add(self, factor, addend)

@@ -73,14 +73,12 @@ impl<const N: usize> Lines<N> {
     #[inline]
     pub fn piece_of_line<const V: usize>(
         &self,
-        mut offsets: [i64; N],
+        offsets: [i64; N],
         steps: [i64; N],
         index: u64,
     ) -> Piece<N> {
         let first = index * V as u64;
-        for (offset, step) in offsets.iter_mut().zip(steps) {
-            *offset += first as i64 * step;
-        }
+        let offsets = core::array::from_fn(|i| offsets[i] + first as i64 * steps[i]);
         let length = (self.length - first).min(V as u64) as usize;
         Piece {
             offsets,
@@ -157,12 +155,13 @@ pub unsafe fn read_elements<T: Pod, const V: usize>(
     step: i64,
     length: usize,
 ) -> [T; V] {
-    let mut values = [T::zeroed(); V];
-    for (i, value) in values.iter_mut().enumerate() {
+    let (mut values, mut element) = ([T::zeroed(); V], first);
+    for i in 0..V {
         if i < length {
             // SAFETY: one of the promised elements.
-            *value = unsafe { first.offset(i as i64 * step).read() };
+            values[i] = unsafe { element.read() };
         }
+        element = element.offset(step);
     }
     values
 }
@@ -197,10 +196,12 @@ pub unsafe fn write_elements<T: Pod, const V: usize>(
     length: usize,
     values: [T; V],
 ) {
-    for (i, value) in values.into_iter().enumerate() {
+    let mut element = first;
+    for i in 0..V {
         if i < length {
             // SAFETY: one of the promised elements.
-            unsafe { first.offset(i as i64 * step).write(value) };
+            unsafe { element.write(values[i]) };
         }
+        element = element.offset(step);
     }
 }

@@ -1,7 +1,7 @@
 //! From a thread's flat index to offsets in strided arrays.
 
 /// The most axes a [`Walk`] has. The host merges axes first, so few arrays need more than two.
-pub const MAX_AXES: usize = 6;
+pub const MAX_AXES: usize = 4;
 
 /// Division by a run-time constant as a multiply and a shift (Granlund and Montgomery), since a
 /// GPU has no integer divider.
@@ -108,9 +108,7 @@ impl<const N: usize> Walk<N> {
             } else {
                 self.extents[axis].div_rem(index)
             };
-            for (offset, step) in offsets.iter_mut().zip(self.steps[axis]) {
-                *offset += position as i64 * step;
-            }
+            offsets = core::array::from_fn(|i| offsets[i] + position as i64 * self.steps[axis][i]);
             if last {
                 break;
             }

@@ -2,7 +2,7 @@
 
 use warpkit_kernels::piece::{Lines, VECTOR_BYTES};
 use warpkit_kernels::stats::{
-    BATCH_PIECES, Moments, Pass, ROWS_MAX_THREADS, Sink, THREADS, rows_shared_bytes,
+    BATCH_PIECES, Moments, Pass, ROWS_MAX_THREADS, Sink, THREADS, Tiling, rows_shared_bytes,
 };
 use warpkit_kernels::walk::{Axis, Walk};
 use warpkit_std::GlobalPtr;
@@ -16,7 +16,7 @@ use crate::backend::Grid;
 /// The blocks of `along` or `across` that fit on a multiprocessor.
 const RESIDENT_BLOCKS: u64 = 4;
 /// The chunks that a block scores, which pay for working out the scaler.
-const ALONG_SCORE_CHUNKS: u64 = 2;
+const ALONG_SCORE_CHUNKS: u64 = 1;
 const ACROSS_SCORE_CHUNKS: u64 = 4;
 /// The most of a row that one lane of `rows` takes: a tile of 256 threads is then at most 40 KiB.
 const LANE_BYTES: u64 = 160;
@@ -65,11 +65,11 @@ impl StatsPlan {
             sink: Sink::moments_only(GlobalPtr::null(), 0.0),
             clip: f64::INFINITY,
             omit_nan: false,
-            gapless: false,
+            gapless: tune("WK_STREAM", 1) == 1,
             splits: divisor(1),
             samples_per_block: divisor(1),
             lanes: divisor(1),
-            pitch: 0,
+            tiling: Tiling::new(Axis::SINGLE, 1, 1, 1, false),
             values,
             samples,
         };
@@ -83,12 +83,7 @@ impl StatsPlan {
         // Two tiles must fit on a multiprocessor, so that one loads while the other computes.
         let row_limit = device.shared_bytes_per_block() / 2 - rows_shared_bytes(1) - 1024;
         if values.is_single() && values.length.saturating_mul(size as u64) <= row_limit.into() {
-            let dense = values.steps == [1; 2]
-                && sample_axes.len() <= 1
-                && sample_axes
-                    .iter()
-                    .all(|axis| axis.steps[..2] == [values.length as i64; 2]);
-            return Some(Self::rows(pass, width, dense));
+            return Self::rows(pass, width, &sample_axes);
         }
         Some(Self::along(pass, resident))
     }
@@ -137,7 +132,8 @@ impl StatsPlan {
         }
     }
 
-    fn rows(mut pass: Pass, width: u64, dense: bool) -> Self {
+    fn rows(mut pass: Pass, width: u64, sample_axes: &[Axis<3>]) -> Option<Self> {
+        let (run, others) = sample_axes.split_first().unwrap_or((&Axis::SINGLE, &[]));
         let (length, size) = (pass.values.length, VECTOR_BYTES as u64 / width);
         let lanes = (length * size)
             .div_ceil(tune("WK_LANE_BYTES", LANE_BYTES))
@@ -146,28 +142,31 @@ impl StatsPlan {
         let threads = lanes.max(tune("WK_ROW_THREADS", THREADS.into()));
         let rows = threads / lanes;
         // An odd number of vectors between rows spreads a warp's rows over the banks. Dense rows
-        // that are not whole vectors are spread already, and are copied as one run.
-        pass.gapless = dense && !length.is_multiple_of(width);
-        let pitch = if pass.gapless {
+        // that are not whole vectors are spread already, and are copied as one line.
+        let dense = pass.values.steps == [1; 2] && run.steps[..2] == [length as i64; 2];
+        let gapless = dense && !length.is_multiple_of(width);
+        let pitch = if gapless {
             length
         } else {
             (length.div_ceil(width) | 1) * width
         };
-        (pass.samples_per_block, pass.lanes, pass.pitch) =
-            (divisor(rows), divisor(lanes), pitch as u32);
+        (pass.samples_per_block, pass.lanes) = (divisor(rows), divisor(lanes));
+        pass.tiling = Tiling::new(*run, rows, length, pitch as u32, gapless);
+        pass.samples = Walk::new(others)?;
+        let groups = run.extent.div_ceil(rows) * pass.samples.count();
         let shared_bytes =
             rows_shared_bytes(rows as u32) + ((rows * pitch).next_multiple_of(width) * size) as u32;
         let technique = Technique::Rows {
             threads: threads as u32,
             shared_bytes,
         };
-        Self {
+        Some(Self {
             technique,
             pass,
             measure_splits: 1,
             score_splits: 1,
-            groups: pass.samples.count().div_ceil(rows),
-        }
+            groups,
+        })
     }
 
     /// The grid of a pass with `splits`.
@@ -256,7 +255,7 @@ mod tests {
     fn offsets_pass_32_bits_and_every_row_has_a_block() {
         let tall = plan([131_073, 16_384], Some(1));
         assert_eq!(
-            tall.pass.samples.offsets(131_072),
+            tall.pass.tiling.tile(131_072, &tall.pass.samples).0,
             [1 << 31, 1 << 31, 131_072]
         );
         let short = plan([65_536, 2], Some(1));

@@ -86,13 +86,3 @@ pub fn update_shared(address: u32, wide: bool, update: Update<'_>) -> u64 {
     };
     update.finish(address.into(), old)
 }
-
-/// [`update_global`] with a change, or with none as a load.
-///
-/// # Safety
-/// As there.
-#[track_caller]
-pub unsafe fn atomic_global(address: u64, wide: bool, change: Option<&dyn Fn(u64) -> u64>) -> u64 {
-    // SAFETY: the caller's promise.
-    unsafe { update_global(address, wide, change.map_or(Update::Load, Update::Change)) }
-}

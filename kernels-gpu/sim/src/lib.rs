@@ -36,7 +36,7 @@ pub mod hooks {
         write_shared,
     };
     pub use crate::async_copy::{async_commit, async_wait, async_write_shared};
-    pub use crate::atomic::{Update, atomic_global, update_global, update_shared};
+    pub use crate::atomic::{Update, update_global, update_shared};
     pub use crate::cluster::{block_dim, block_idx, cluster_rank, grid_dim, lane_id, thread_idx};
     pub use crate::shared::DYNAMIC_SHARED_ADDRESS;
     pub use crate::sync::barrier::{cluster_sync, named_barrier, sync_threads};

@@ -8,8 +8,8 @@
 //! has no split. Either marks its band of lines, and CUDA cores compute those tiles of C instead.
 
 use half::f16;
-use warpkit_std::tensor::constant;
-use warpkit_std::{GlobalPtr, tensor::maximum as atomic, warp};
+use warpkit_std::hint;
+use warpkit_std::{GlobalPtr, atomic::Atomic, warp};
 
 use super::problem::Part;
 use super::repack::{self, Repack, RowPiece, SIDE};
@@ -23,6 +23,12 @@ pub const BAND: u32 = 128;
 
 /// What the low half is multiplied by, which keeps it as far from underflow as the high half.
 const LOW_SCALE: f32 = 2048.0;
+
+/// What a product with one low half counts for.
+#[inline]
+pub(super) fn low_weight<W: Real>() -> W {
+    W::from_f64(f64::from(LOW_SCALE).recip())
+}
 
 /// The values in a piece.
 const WIDTH: usize = 8;
@@ -62,16 +68,15 @@ pub(super) unsafe fn find_largest(p: &Split) {
     let lanes = SIDE / WIDTH as u32;
     let visit = |piece: RowPiece<f32, WIDTH>| {
         // Magnitudes order as their bits do, with infinity and NaN on top.
-        let mut largest = piece
-            .values
-            .iter()
-            .fold(0, |largest, value| largest.max(value.abs().to_bits()));
+        let mut largest = (0..WIDTH).fold(0, |largest, i| {
+            largest.max(piece.values[i].magnitude_bits())
+        });
         for level in 0..lanes.ilog2() {
             largest = largest.max(warp::warp_shuffle_xor(largest, 1 << level));
         }
         if piece.length > 0 && warp::lane_id().is_multiple_of(lanes) {
             // SAFETY: the line exists. A maximum is the same in any order.
-            unsafe { atomic::max_global(p.largest_of(&piece), largest) };
+            unsafe { Atomic::from_ptr(p.largest_of(&piece)).fetch_max(largest) };
         }
     };
     // SAFETY: the plan's guarantee.
@@ -103,7 +108,7 @@ pub(super) unsafe fn split(p: &Split) {
                 (piece.values[i] == 0.0) | ((scaled[i].abs() >= p.least) & scaled[i].is_finite())
             };
             if !(0..WIDTH).fold(true, |all, i| all & splits_well(i)) {
-                atomic::max_global(p.marks.offset((piece.row / u64::from(BAND)) as i64), 1);
+                Atomic::from_ptr(p.marks.offset((piece.row / u64::from(BAND)) as i64)).fetch_max(1);
             }
         }
     };
@@ -163,18 +168,17 @@ impl Scales {
         half_lengths: [Divisor::new(1); 2],
     };
 
-    /// The sum at `place` in `tile`, from those of the high and of the mixed products.
+    /// The sum at `place` in `tile`, from that of the scaled operands.
     ///
     /// # Safety
     /// The operands are split, and nothing writes their scales.
     #[inline]
-    pub(super) unsafe fn join<W: Real>(
+    pub(super) unsafe fn undo<W: Real>(
         &self,
         p: &Problem,
         tile: &Part,
         place: [u32; 2],
-        high: W,
-        mixed: W,
+        scaled: W,
     ) -> W {
         let unscale = |side: usize, first: u64, lines: u64| {
             let matrix = self.half_lengths[side].div_rem(tile.offsets[side] as u64).0 / 2;
@@ -182,13 +186,12 @@ impl Scales {
             let line = (first + u64::from(place[side])).min(lines - 1);
             // SAFETY: the line exists, and the caller promises that its entry is constant.
             let largest = unsafe {
-                constant::read(self.largest[side].offset((matrix * lines + line) as i64))
+                hint::read_constant(self.largest[side].offset((matrix * lines + line) as i64))
             };
             power_of_two(-scale_exponent(largest))
         };
-        let scaled = mixed
-            .fma(W::from_f64(f64::from(LOW_SCALE).recip()), high)
-            .to_f64();
-        W::from_f64(scaled * unscale(A, tile.row, p.m.get()) * unscale(B, tile.column, p.n.get()))
+        W::from_f64(
+            scaled.to_f64() * unscale(A, tile.row, p.m.get()) * unscale(B, tile.column, p.n.get()),
+        )
     }
 }

@@ -4,6 +4,7 @@
 //! through a slab of shared memory, 16 rows at a time, and writes them out a row at a time, which
 //! is coalesced at any alignment.
 
+use warpkit_std::hint;
 use warpkit_std::warp::{self, WARP_SIZE};
 use warpkit_std::{GlobalPtr, SharedPtr};
 
@@ -62,6 +63,8 @@ impl Problem {
 pub struct Slab<W> {
     memory: SharedPtr<W>,
     columns: u32,
+    /// 1 if each pair of columns is put the wrong way round.
+    exchanged: u32,
 }
 
 impl<W: Real> Slab<W> {
@@ -76,6 +79,16 @@ impl<W: Real> Slab<W> {
         Self {
             memory: memory.cast(),
             columns,
+            exchanged: 0,
+        }
+    }
+
+    /// The same slab, for sums that are put with each pair of columns exchanged.
+    #[inline]
+    pub fn with_pairs_exchanged(self) -> Self {
+        Self {
+            exchanged: 1,
+            ..self
         }
     }
 
@@ -96,26 +109,43 @@ impl<W: Real> Slab<W> {
         unsafe { self.at(row, column).write_array(sums) }
     }
 
-    /// Stores what was put, with its corner at `row` and `column` of `tile`.
+    /// Stores `count` slabs, down or across `tile`: `fill` puts each one's sums, and `corner` gives
+    /// its first row and column in the tile.
     ///
     /// # Safety
-    /// The whole warp calls this, after filling the slab, and owns that part of C.
+    /// The whole warp calls this, fills all of each slab, and owns those parts of C.
     #[inline]
-    pub unsafe fn store<T: Float<Wide = W>>(self, p: &Problem, tile: &Part, row: u32, column: u32) {
-        let corner = Part {
-            row: tile.row + u64::from(row),
-            column: tile.column + u64::from(column),
-            ..*tile
-        };
-        warp::sync_warp();
-        // SAFETY: the caller's promise.
-        unsafe {
-            match p.has_wide_output::<T>() {
-                true => self.store_as::<W>(p, &corner),
-                false => self.store_as::<T>(p, &corner),
+    pub unsafe fn store<T: Float<Wide = W>>(
+        self,
+        p: &Problem,
+        tile: &Part,
+        count: usize,
+        corner: impl Fn(u32) -> [u32; 2],
+        fill: impl Fn(usize),
+    ) {
+        // Registers need constant indices, but the stores do not: keep one copy of them.
+        for index in 0..hint::opaque(count as u32) {
+            for candidate in 0..count {
+                if (1 << index) & (1 << candidate) != 0 {
+                    fill(candidate);
+                }
             }
+            let [row, column] = corner(index).map(u64::from);
+            let corner = Part {
+                row: tile.row + row,
+                column: tile.column + column,
+                ..*tile
+            };
+            warp::sync_warp();
+            // SAFETY: the caller's promise.
+            unsafe {
+                match p.has_wide_output::<T>() {
+                    true => self.store_as::<W>(p, &corner),
+                    false => self.store_as::<T>(p, &corner),
+                }
+            }
+            warp::sync_warp();
         }
-        warp::sync_warp();
     }
 
     #[inline]
@@ -135,7 +165,8 @@ impl<W: Real> Slab<W> {
             );
             // SAFETY: the slab is full, and this lane owns its column of C, cut to the edges.
             unsafe {
-                let sums = core::array::from_fn(|row| self.at(row as u32, column).read());
+                let sums =
+                    core::array::from_fn(|row| self.at(row as u32, column ^ self.exchanged).read());
                 p.update_column::<O, ROWS>(first, rows, sums);
             }
             column += WARP_SIZE;

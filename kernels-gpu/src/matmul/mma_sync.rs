@@ -5,8 +5,7 @@
 //! registers.
 //!
 //! A sum does not care in which order K is taken, so long as A and B agree. So a lane takes 16
-//! neighbouring bytes of a line as its share of the fragments, whatever the type: one conflict-free
-//! load, and one kernel for all types.
+//! bytes of a line as its share of the fragments, whatever the type, and one kernel serves them all.
 //!
 //! The plan also guarantees that the rows of A and the columns of B are dense and aligned to 16
 //! bytes, by repacking them if need be.
@@ -14,9 +13,9 @@
 use half::{bf16, f16};
 use warpkit_std::tensor::{async_copy, convert, mma};
 use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{Arch, Bounds, GlobalPtr, SharedPtr, shared, thread};
+use warpkit_std::{Arch, Bounds, GlobalPtr, SharedPtr, hint, shared, thread};
 
-use super::emulation::Scales;
+use super::emulation::{self, Scales};
 use super::epilogue::Slab;
 use super::problem::Part;
 use super::{A, B, Problem, TiledKernel};
@@ -48,11 +47,55 @@ const SLICE_BYTES: u32 = (TILE[A] + TILE[B] + 1) * SLICE_WIDTH;
 const STAGE_BYTES: u32 = 2 * SLICE_BYTES;
 const STAGES: u32 = 4;
 
-/// A lane's 16 bytes of one line.
-type Share = [u32; 4];
+/// A lane's 16 bytes of one line, in the registers that the instruction takes.
+trait Share: Copy {
+    /// Reads this lane's share of its line, among the 8 from `lines`.
+    unsafe fn read(lines: SharedPtr<u8>) -> Self;
+}
+
+/// Where `byte` of `line` is in a slice. Every other pair of lines has its halves exchanged, so
+/// that the first halves of four lines fall in different banks.
+#[inline]
+const fn place(line: u32, byte: u32) -> u32 {
+    line * SLICE_WIDTH + (byte ^ (line / 2 % 2 * SLICE_WIDTH / 2))
+}
+
+type Words = [u32; 4];
+
+impl Share for Words {
+    #[inline]
+    unsafe fn read(lines: SharedPtr<u8>) -> Self {
+        let lane = warp::lane_id();
+        // SAFETY: the caller's promise.
+        unsafe {
+            lines
+                .offset(place(lane / 4, lane % 4 * 16))
+                .cast()
+                .read_array()
+        }
+    }
+}
+
+/// The instruction wants the values of two rows in neighbouring registers. A vector load would put
+/// two of one row there, and moving them stalls the tensor core.
+type Doubles = [f64; 2];
+
+impl Share for Doubles {
+    #[inline]
+    unsafe fn read(lines: SharedPtr<u8>) -> Self {
+        let lane = warp::lane_id();
+        // SAFETY: the caller's promise.
+        [0, 32].map(|half| unsafe {
+            lines
+                .offset(place(lane / 4, half + lane % 4 * 8))
+                .cast()
+                .read()
+        })
+    }
+}
+
 /// A lane's four sums of one piece: two columns, in a row and in the row 8 below.
 type Piece<W> = [W; 4];
-type Sums<W> = [[Piece<W>; ACROSS]; DOWN];
 
 /// How one type is multiplied.
 trait Scheme {
@@ -60,6 +103,7 @@ trait Scheme {
     type Stored: Float;
     /// The type of C, unless it is wide.
     type Output: Float;
+    type Share: Share;
     /// Whether the operands are split for emulation.
     const SPLIT: bool = false;
     /// The values of K in a stage.
@@ -67,7 +111,7 @@ trait Scheme {
         if Self::SPLIT { 1 } else { 2 } * SLICE_WIDTH / size_of::<Self::Stored>() as u32;
 
     /// Adds the product of a slice of rows `a` and of columns `b`. The whole warp calls this.
-    fn multiply(sums: Piece<Wide<Self>>, a: [Share; 2], b: Share) -> Piece<Wide<Self>>;
+    fn multiply(sums: Piece<Wide<Self>>, a: [Self::Share; 2], b: Self::Share) -> Piece<Wide<Self>>;
 }
 
 type Wide<S> = <<S as Scheme>::Output as Float>::Wide;
@@ -76,11 +120,12 @@ type Wide<S> = <<S as Scheme>::Output as Float>::Wide;
 #[inline]
 fn in_halves(
     mut sums: Piece<f32>,
-    a: [Share; 2],
-    b: Share,
+    a: [Words; 2],
+    b: Words,
     mma: fn(Piece<f32>, [u32; 4], [u32; 2]) -> Piece<f32>,
 ) -> Piece<f32> {
-    for i in [0, 2] {
+    for half in 0..2 {
+        let i = 2 * half;
         sums = mma(
             sums,
             [a[0][i], a[1][i], a[0][i + 1], a[1][i + 1]],
@@ -91,14 +136,15 @@ fn in_halves(
 }
 
 macro_rules! schemes {
-    ($($name:ident: $stored:ty => $output:ty, $split:literal, $multiply:expr;)*) => {$(
+    ($($name:ident: $stored:ty => $output:ty, $share:ty, $split:literal, $multiply:expr;)*) => {$(
         struct $name;
         impl Scheme for $name {
             type Stored = $stored;
             type Output = $output;
+            type Share = $share;
             const SPLIT: bool = $split;
             #[inline]
-            fn multiply(sums: Piece<Wide<Self>>, a: [Share; 2], b: Share) -> Piece<Wide<Self>> {
+            fn multiply(sums: Piece<Wide<Self>>, a: [Self::Share; 2], b: Self::Share) -> Piece<Wide<Self>> {
                 $multiply(sums, a, b)
             }
         }
@@ -106,23 +152,22 @@ macro_rules! schemes {
 }
 
 schemes! {
-    F16: f16 => f16, false, |sums, a, b| in_halves(sums, a, b, mma::m16n8k16_f16);
-    Bf16: bf16 => bf16, false, |sums, a, b| in_halves(sums, a, b, mma::m16n8k16_bf16);
-    Emulated: f16 => f32, true, F16::multiply;
-    Tf32: f32 => f32, false, |sums, a: [Share; 2], b| {
-        let round = |share: Share| share.map(|bits| convert::f32_to_tf32(f32::from_bits(bits)));
+    F16: f16 => f16, Words, false, |sums, a, b| in_halves(sums, a, b, mma::m16n8k16_f16);
+    Bf16: bf16 => bf16, Words, false, |sums, a, b| in_halves(sums, a, b, mma::m16n8k16_bf16);
+    Emulated: f16 => f32, Words, true, F16::multiply;
+    Tf32: f32 => f32, Words, false, |sums, a: [Words; 2], b| {
+        let round = |share: Words| share.map(|bits| convert::f32_to_tf32(f32::from_bits(bits)));
         in_halves(sums, a.map(round), round(b), mma::m16n8k8_tf32)
     };
-    F64Hopper: f64 => f64, false, |sums, a: [Share; 2], b| {
-        let [upper, lower] = a.map(bytemuck::cast::<_, [f64; 2]>);
-        mma::m16n8k8_f64(sums, [upper[0], lower[0], upper[1], lower[1]], bytemuck::cast(b))
+    F64Hopper: f64 => f64, Doubles, false, |sums, [upper, lower]: [Doubles; 2], b| {
+        mma::m16n8k8_f64(sums, [upper[0], lower[0], upper[1], lower[1]], b)
     };
-    F64Ampere: f64 => f64, false, |sums: Piece<f64>, a: [Share; 2], b| {
-        let b: [f64; 2] = bytemuck::cast(b);
-        bytemuck::cast::<[[f64; 2]; 2], _>([0, 1].map(|half| {
-            let a: [f64; 2] = bytemuck::cast(a[half]);
-            mma::m8n8k4_f64(mma::m8n8k4_f64([sums[2 * half], sums[2 * half + 1]], a[0], b[0]), a[1], b[1])
-        }))
+    F64Ampere: f64 => f64, Doubles, false, |sums: Piece<f64>, a: [Doubles; 2], b: Doubles| {
+        let [upper, lower] = [0, 1].map(|half| {
+            let sums = mma::m8n8k4_f64([sums[2 * half], sums[2 * half + 1]], a[half][0], b[0]);
+            mma::m8n8k4_f64(sums, a[half][1], b[1])
+        });
+        [upper[0], upper[1], lower[0], lower[1]]
     };
 }
 
@@ -163,7 +208,7 @@ impl<S: Scheme> Loader<S> {
                 .at::<S::Stored>(tile.offsets[side] + half, line, 0)
                 .offset((tile.k_start + k) as i64)
         });
-        let target = slice * SLICE_BYTES + first_line * SLICE_WIDTH + share * 16;
+        let target = slice * SLICE_BYTES + place(first_line, share * 16);
         Self {
             sources,
             target,
@@ -175,8 +220,9 @@ impl<S: Scheme> Loader<S> {
     #[inline]
     unsafe fn fill(&mut self, stage: SharedPtr<u8>) {
         let bytes = self.k_left.clamp(0, Self::WIDTH.into()) as u32 * size_of::<S::Stored>() as u32;
-        for (i, source) in (0..).zip(&mut self.sources) {
-            let target = stage.offset(self.target + i * LINES_PER_COPY * SLICE_WIDTH);
+        for i in 0..COPIES {
+            let source = &mut self.sources[i];
+            let target = stage.offset(self.target + i as u32 * LINES_PER_COPY * SLICE_WIDTH);
             // SAFETY: `bytes` keeps the read within the line, and no thread is reading the stage.
             unsafe { async_copy::copy_16(target, source.cast(), bytes) };
             *source = source.offset(S::DEPTH.into());
@@ -187,18 +233,17 @@ impl<S: Scheme> Loader<S> {
 }
 
 /// A lane's shares of one slice.
-struct Fragments {
-    a: [[Share; 2]; DOWN],
-    b: [Share; ACROSS],
+struct Fragments<S> {
+    a: [[S; 2]; DOWN],
+    b: [S; ACROSS],
 }
 
-impl Fragments {
+impl<S: Share> Fragments<S> {
     /// `corner` is the warp's first row and column in the tile.
     #[inline]
     unsafe fn read(slice: SharedPtr<u8>, corner: [u32; 2]) -> Self {
-        let own = slice.offset(warp::lane_id() * 16);
         // SAFETY: the lanes' shares of 8 lines are 512 aligned bytes within the slice.
-        let share = |line: u32| unsafe { own.offset(line * SLICE_WIDTH).cast().read_array() };
+        let share = |line: u32| unsafe { S::read(slice.offset(line * SLICE_WIDTH)) };
         Self {
             a: core::array::from_fn(|i| [0, 8].map(|half| share(corner[A] + i as u32 * 16 + half))),
             b: core::array::from_fn(|j| share(TILE[A] + corner[B] + j as u32 * 8)),
@@ -223,8 +268,7 @@ unsafe fn mma_sync<S: Scheme>(params: &MmaSync) {
     let memory = shared::dynamic::<u8>();
     let stage = |step: u32| memory.offset(step % STAGES * STAGE_BYTES);
     let zero = [Wide::<S>::ZERO; 4];
-    let (mut sums, mut mixed): (Sums<_>, Sums<_>) =
-        ([[zero; ACROSS]; DOWN], [[zero; ACROSS]; DOWN]);
+    let mut sums = [[zero; ACROSS]; DOWN];
 
     // SAFETY: the plan's guarantee. Each step's barrier says both that its stage has landed and
     // that the one before has been read, and so may be filled again.
@@ -247,53 +291,57 @@ unsafe fn mma_sync<S: Scheme>(params: &MmaSync) {
                 let (high, low) = (first, second);
                 for_each_piece(|i, j| {
                     // Tensor cores round toward zero, so the long sum is left to CUDA cores.
-                    let chunk = S::multiply(zero, high.a[i], high.b[j]);
-                    sums[i][j] = core::array::from_fn(|e| sums[i][j][e] + chunk[e]);
-                    mixed[i][j] = S::multiply(
-                        S::multiply(mixed[i][j], high.a[i], low.b[j]),
-                        low.a[i],
+                    let mixed =
+                        S::multiply(S::multiply(zero, high.a[i], low.b[j]), low.a[i], high.b[j]);
+                    let step = S::multiply(
+                        mixed.map(|sum| sum * emulation::low_weight()),
+                        high.a[i],
                         high.b[j],
                     );
+                    sums[i][j] = core::array::from_fn(|e| sums[i][j][e] + step[e]);
                 });
             } else {
-                for slice in [first, second] {
-                    for_each_piece(|i, j| {
-                        sums[i][j] = S::multiply(sums[i][j], slice.a[i], slice.b[j])
-                    });
-                }
+                for_each_piece(|i, j| sums[i][j] = S::multiply(sums[i][j], first.a[i], first.b[j]));
+                for_each_piece(|i, j| {
+                    sums[i][j] = S::multiply(sums[i][j], second.a[i], second.b[j])
+                });
             }
         }
         async_copy::wait::<0>();
         thread::sync_threads();
 
+        // Working the tile out again is cheaper than holding it in registers through the loop.
+        let tile = p.tile(hint::opaque(thread::block_idx_x()), TILE[A], TILE[B]);
         let (row, column) = mma::first_sum();
+        if S::SPLIT {
+            for_each_piece(|i, j| {
+                sums[i][j] = core::array::from_fn(|e| {
+                    let place = [
+                        corner[A] + row + (i * 16 + e / 2 * 8) as u32,
+                        corner[B] + column + (j * 8 + e % 2) as u32,
+                    ];
+                    params.scales.undo(p, &tile, place, sums[i][j][e])
+                });
+            });
+        }
         let slab = Slab::new(
             memory.offset(warp * Slab::<Wide<S>>::bytes(WARP_TILE[B])),
             WARP_TILE[B],
         );
-        for i in 0..DOWN {
-            let top = corner[A] + i as u32 * 16;
-            for j in 0..ACROSS {
-                for half in 0..2 {
-                    let (row, column) = (row + half as u32 * 8, column + j as u32 * 8);
-                    let pair = [0, 1].map(|e| match S::SPLIT {
-                        true => {
-                            let place = [top + row, corner[B] + column + e as u32];
-                            params.scales.join(
-                                p,
-                                &tile,
-                                place,
-                                sums[i][j][2 * half + e],
-                                mixed[i][j][2 * half + e],
-                            )
-                        }
-                        false => sums[i][j][2 * half + e],
-                    });
-                    slab.put(row, column, pair);
+        slab.store::<S::Output>(
+            p,
+            &tile,
+            DOWN,
+            |i| [corner[A] + i * 16, corner[B]],
+            |i| {
+                for j in 0..ACROSS {
+                    for half in 0..2 {
+                        let pair = [sums[i][j][2 * half], sums[i][j][2 * half + 1]];
+                        slab.put(row + half as u32 * 8, column + j as u32 * 8, pair);
+                    }
                 }
-            }
-            slab.store::<S::Output>(p, &tile, top, corner[B]);
-        }
+            },
+        );
     }
 }
 

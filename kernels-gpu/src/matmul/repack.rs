@@ -109,10 +109,10 @@ pub(super) unsafe fn for_each_piece<T: Pod, const V: usize>(
     // once each, before the barrier.
     unsafe {
         let values: [T; BATCH] = read_elements(first, step * i64::from(spacing), length as usize);
-        for (i, value) in (0..).zip(values) {
+        for i in 0..BATCH {
             square
-                .offset(row * pitch::<T>() + column + i * spacing * on_chip_step)
-                .write(value);
+                .offset(row * pitch::<T>() + column + i as u32 * spacing * on_chip_step)
+                .write(values[i]);
         }
     }
     thread::sync_threads();

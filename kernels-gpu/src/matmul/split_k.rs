@@ -49,9 +49,7 @@ pub(super) unsafe fn add_splits<T: Float>(
         // SAFETY: the length keeps the reads within the splits.
         let terms: [T::Wide; BATCH] =
             unsafe { read_elements(first, p.split_step << lanes_log2, (count - done) as usize) };
-        for term in terms {
-            sum = sum + term;
-        }
+        sum = (0..BATCH).fold(sum, |sum, i| sum + terms[i]);
     }
     for level in 0..*lanes_log2 {
         sum = sum + warp::warp_shuffle_xor(sum, 1 << level);

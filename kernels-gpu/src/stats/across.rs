@@ -4,6 +4,7 @@
 //! moments stay in one thread's registers. With few columns, the block's other threads take other
 //! rows. The blocks that share columns take chunks of rows in turn, and score them backward.
 
+use warpkit_std::hint;
 use warpkit_std::{GlobalPtr, shared, thread};
 
 use super::merge::{merge_through_shared, share_scaler};
@@ -29,10 +30,8 @@ impl<'a, T: Real, const N: usize> Share<'a, T, N> {
     #[inline]
     fn new(pass: &'a Pass) -> Self {
         let (block, width) = (thread::block_idx_x(), pass.samples_per_block);
-        let (lane, column) = (
-            thread::thread_idx_x() / width,
-            thread::thread_idx_x() % width,
-        );
+        let id = hint::opaque(thread::thread_idx_x());
+        let (lane, column) = (id / width, id % width);
         let sample = u64::from(block) * u64::from(width.get()) + u64::from(column);
         let live = sample < pass.samples.count() && lane < pass.lanes.get();
         let offsets = pass.samples.offsets(if live { sample } else { 0 });
@@ -61,26 +60,28 @@ impl<'a, T: Real, const N: usize> Share<'a, T, N> {
         let (rows, chunk_rows) = (values.length, u64::from(lanes.get()) * N as u64);
         let steps = values.steps.map(|step| if BACKWARD { -step } else { step });
         let mut row = u64::from(self.split) * chunk_rows + u64::from(self.lane);
-        while self.live && row < rows {
-            let length = match rows - row {
-                left if left >= chunk_rows => N as u32,
-                left => (left as u32 - 1) / lanes + 1,
-            };
+        let mut visit_at = |row: u64, length: u32| {
             let first = if BACKWARD { rows - 1 - row } else { row } as i64;
             let starts =
                 [INPUT, OUTPUT].map(|which| self.arrays[which].offset(first * values.steps[which]));
             visit(
                 starts,
-                steps.map(|step| step * i64::from(lanes.get())),
+                steps.map(|step| step * i64::from(hint::opaque(lanes.get()))),
                 length,
             );
+        };
+        while self.live && row < rows {
+            match rows - row {
+                // The same call, but with a constant length it compiles to less.
+                left if left >= chunk_rows => visit_at(row, N as u32),
+                left => visit_at(row, (left as u32 - 1) / lanes + 1),
+            }
             row += u64::from(self.pass.splits.get()) * chunk_rows;
         }
     }
 
     #[inline]
     unsafe fn score(&self, scaler: Scaler) {
-        let clip = T::from_f64(self.pass.clip);
         self.for_each_batch::<true>(|starts, steps, length| {
             // SAFETY: the batch is within the column, and this thread's own.
             unsafe {
@@ -89,7 +90,7 @@ impl<'a, T: Real, const N: usize> Share<'a, T, N> {
                     starts[OUTPUT],
                     steps[OUTPUT],
                     length as usize,
-                    batch.map(|value| scaler.apply(value, clip)),
+                    scaler.apply(batch, self.pass.clip),
                 );
             }
         });
@@ -105,8 +106,10 @@ pub unsafe fn measure<T: Real, const N: usize>(p: &Pass) {
     unsafe {
         share.for_each_batch::<false>(|starts, steps, length| {
             let batch: [T; N] = read_elements(starts[INPUT], steps[INPUT], length as usize);
-            moments.add(&batch, first_bits(length), p.omit_nan);
+            moments.add(batch, first_bits(length), p.omit_nan);
         });
+        // Working the share out again is cheaper than holding it in registers through the loop.
+        let share = Share::<T, N>::new(p);
         let slots = shared::dynamic::<Moments>().offset(share.column);
         moments = merge_through_shared(
             moments,

@@ -4,9 +4,9 @@
 //! that share it take the chunks in turn. Scoring runs backward, so that it starts on what
 //! measuring left in L2.
 
-use warpkit_std::{GlobalPtr, shared, thread};
+use warpkit_std::{GlobalPtr, hint, shared, thread};
 
-use super::merge::{merge_neighbours, share_scaler};
+use super::merge::{merge_lanes, merge_warps, share_scaler};
 use super::{BATCH_PIECES, INPUT, Moments, OUTPUT, Pass, STATISTICS, Scaler, THREADS, first_bits};
 use crate::number::Real;
 use crate::piece::is_aligned;
@@ -24,7 +24,7 @@ struct Share<'a, T, const V: usize, const N: usize> {
 impl<'a, T: Real, const V: usize, const N: usize> Share<'a, T, V, N> {
     #[inline]
     fn new(pass: &'a Pass) -> Self {
-        let block = thread::block_idx_x();
+        let block = hint::opaque(thread::block_idx_x());
         let offsets = pass.samples.offsets((block / pass.splits).into());
         let arrays = [
             pass.input.cast().offset(offsets[INPUT]),
@@ -79,18 +79,18 @@ impl<'a, T: Real, const V: usize, const N: usize> Share<'a, T, V, N> {
     unsafe fn read(&self, chunk: u64) -> ([T; N], u32) {
         let (mut pieces, mut present) = ([[T::ZERO; V]; BATCH_PIECES], 0);
         if self.is_plain(INPUT, chunk) {
-            for (i, piece) in pieces.iter_mut().enumerate() {
+            for i in 0..BATCH_PIECES {
                 // SAFETY: a whole, aligned piece of the sample.
-                *piece = unsafe { self.plain_piece(INPUT, chunk, i).read_array() };
+                pieces[i] = unsafe { self.plain_piece(INPUT, chunk, i).read_array() };
             }
             present = first_bits(N as u32);
         } else {
-            for (i, values) in pieces.iter_mut().enumerate() {
+            for i in 0..BATCH_PIECES {
                 let index = Self::piece_index(chunk, i);
                 if index < self.pass.values.pieces {
                     let piece = self.pass.values.piece::<V>(index);
                     // SAFETY: a piece of the sample.
-                    *values = unsafe { piece.read(INPUT, self.arrays[INPUT].cast()) };
+                    pieces[i] = unsafe { piece.read(INPUT, self.arrays[INPUT].cast()) };
                     present |= first_bits(piece.length as u32) << (i * V);
                 }
             }
@@ -104,7 +104,13 @@ impl<'a, T: Real, const V: usize, const N: usize> Share<'a, T, V, N> {
         if self.is_plain(OUTPUT, chunk) {
             for i in 0..BATCH_PIECES {
                 // SAFETY: a whole, aligned piece that is this thread's own.
-                unsafe { self.plain_piece(OUTPUT, chunk, i).write_array(values(i)) };
+                unsafe {
+                    if self.pass.gapless {
+                        hint::write_streaming(self.plain_piece(OUTPUT, chunk, i), values(i))
+                    } else {
+                        self.plain_piece(OUTPUT, chunk, i).write_array(values(i))
+                    }
+                };
             }
         } else {
             for i in 0..BATCH_PIECES {
@@ -120,16 +126,10 @@ impl<'a, T: Real, const V: usize, const N: usize> Share<'a, T, V, N> {
 
     #[inline]
     unsafe fn score(&self, scaler: Scaler) {
-        let clip = T::from_f64(self.pass.clip);
         self.for_each_chunk(|from_the_end| {
             let chunk = self.chunks() - 1 - from_the_end;
             // SAFETY: the plan's guarantee.
-            unsafe {
-                self.write(
-                    chunk,
-                    self.read(chunk).0.map(|value| scaler.apply(value, clip)),
-                )
-            }
+            unsafe { self.write(chunk, scaler.apply(self.read(chunk).0, self.pass.clip)) }
         });
     }
 }
@@ -143,11 +143,18 @@ pub unsafe fn measure<T: Real, const V: usize, const N: usize>(p: &Pass) {
     unsafe {
         share.for_each_chunk(|chunk| {
             let (batch, present) = share.read(chunk);
-            if present != 0 {
-                moments.add(&batch, present, p.omit_nan);
+            match present {
+                0 => {}
+                // The same call, but with a constant mask it compiles to less.
+                _ if present == first_bits(N as u32) => {
+                    moments.add(batch, first_bits(N as u32), p.omit_nan)
+                }
+                _ => moments.add(batch, present, p.omit_nan),
             }
         });
-        moments = merge_neighbours(moments, THREADS, shared::dynamic());
+        // Working the share out again is cheaper than holding it in registers through the loop.
+        let share = Share::<T, V, N>::new(p);
+        moments = merge_warps(merge_lanes(moments, THREADS), THREADS, shared::dynamic());
         if leader {
             p.write_part::<T>(share.place, share.split, moments);
         }

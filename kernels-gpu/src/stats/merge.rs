@@ -44,21 +44,24 @@ pub unsafe fn merge_through_shared(
     moments
 }
 
-/// Merges the moments of each run of `lanes` threads, a power of two; the first gets the result.
-///
-/// # Safety
-/// The whole block calls this with the same `lanes`, and `slots` has room for one per warp.
+/// Merges the moments of each run of `lanes` threads within a warp; the first gets the result.
 #[inline]
-pub unsafe fn merge_neighbours(
-    mut moments: Moments,
-    lanes: u32,
-    slots: SharedPtr<Moments>,
-) -> Moments {
+pub fn merge_lanes(mut moments: Moments, lanes: u32) -> Moments {
     let mut distance = 1;
     while distance < lanes.min(WARP_SIZE) {
         moments = moments.merge(warp::warp_shuffle_xor(moments, distance));
         distance *= 2;
     }
+    moments
+}
+
+/// Merges the moments in the first lanes of each run of `lanes` threads, a power of two, that
+/// spans several warps. The run's first thread gets the result.
+///
+/// # Safety
+/// The whole block calls this with the same `lanes`, and `slots` has room for one per warp.
+#[inline]
+pub unsafe fn merge_warps(moments: Moments, lanes: u32, slots: SharedPtr<Moments>) -> Moments {
     let (warp, warps) = (
         thread::thread_idx_x() / WARP_SIZE,
         lanes.div_ceil(WARP_SIZE),
@@ -118,12 +121,12 @@ pub unsafe fn merge<T: Real>(p: &Merge) {
     // SAFETY: live samples are within the arrays, and only a sample's first lane writes.
     unsafe {
         let partials = p.partials.offset(sample * i64::from(p.parts));
-        let mut part = lane;
-        while live && part < p.parts {
+        let mut part = if live { lane } else { p.parts };
+        while part < p.parts {
             moments = moments.merge(partials.offset(part.into()).read());
             part += lanes;
         }
-        moments = merge_neighbours(moments, lanes, shared::dynamic());
+        moments = merge_warps(merge_lanes(moments, lanes), lanes, shared::dynamic());
         if live && lane == 0 {
             if !p.extra.is_null() {
                 moments = moments.merge(p.extra.offset(sample).read());

@@ -13,12 +13,14 @@ mod along;
 mod merge;
 mod moments;
 mod rows;
+mod tile;
 
 use core::num::NonZeroU32;
 
 pub use merge::Merge;
 pub use moments::{Moments, Scaler};
 pub use rows::{ROWS_MAX_THREADS, rows_shared_bytes};
+pub use tile::Tiling;
 use warpkit_std::{Arch, Bounds, GlobalPtr, Kernel};
 
 use crate::number::Real;
@@ -52,7 +54,7 @@ pub struct Pass {
     pub clip: f64,
     /// Whether NaNs are left out of the moments.
     pub omit_nan: bool,
-    /// Whether the rows of a tile follow one another with no gap, in both arrays (`rows` only).
+    /// TEMP
     pub gapless: bool,
     /// The blocks that share a sample. With more than one, a pass measures or scores, not both.
     pub splits: NonZeroU32,
@@ -60,11 +62,12 @@ pub struct Pass {
     pub samples_per_block: NonZeroU32,
     /// The threads of a block that share a sample (`across` and `rows`).
     pub lanes: NonZeroU32,
-    /// The elements between rows in shared memory (`rows` only).
-    pub pitch: u32,
+    /// How tiles are cut (`rows` only).
+    pub tiling: Tiling,
     /// The values of a sample, in the input and the output.
     pub values: Lines<2>,
     /// Where each sample starts in the input and the output, and its place among the statistics.
+    /// For `rows`, where each run of them does.
     pub samples: Walk<3>,
 }
 
@@ -123,9 +126,14 @@ impl Sink {
                 moments.variance(self.ddof),
                 moments.std(self.ddof),
             ];
-            for (array, value) in self.summary.into_iter().zip(values) {
+            for i in 0..values.len() {
                 // SAFETY: the caller's promise.
-                unsafe { array.cast().offset(index).write(T::from_f64(value)) };
+                unsafe {
+                    self.summary[i]
+                        .cast()
+                        .offset(index)
+                        .write(T::from_f64(values[i]))
+                };
             }
         }
     }
@@ -172,7 +180,7 @@ macro_rules! kernels_for {
                 ALONG_GIVEN: Pass = along::score_given::<$T, $V, BATCH>, GIVEN;
                 ACROSS: Pass = across::measure::<$T, BATCH>, MEASURING;
                 ACROSS_GIVEN: Pass = across::score_given::<$T, BATCH>, GIVEN;
-                ROWS: Pass = rows::rows::<$T, $V, BATCH>, Bounds::threads(ROWS_MAX_THREADS);
+                ROWS: Pass = rows::rows::<$T, $V>, Bounds::threads(ROWS_MAX_THREADS);
                 MERGE: Merge = merge::merge::<$T>, MEASURING;
             }
 

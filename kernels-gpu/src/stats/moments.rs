@@ -6,7 +6,7 @@
 //! stay in range.
 
 use bytemuck::{Pod, Zeroable};
-use warpkit_std::math;
+use warpkit_std::{hint, math};
 
 use crate::number::{Real, power_of_two};
 
@@ -160,17 +160,14 @@ impl Moments {
     #[inline]
     #[must_use]
     pub fn merge(mut self, mut other: Self) -> Self {
-        if other.count == 0.0 {
-            return self;
-        }
-        if self.count == 0.0 {
-            return other;
-        }
         self.raise_to(other.band);
         other.raise_to(self.band);
+        if self.count == 0.0 {
+            (self.mean, self.mean_rest) = (other.mean, other.mean_rest);
+        }
         let count = self.count + other.count;
         let distance = (other.mean - self.mean) + (other.mean_rest - self.mean_rest);
-        let step = distance * other.count / count;
+        let step = distance * other.count / count.max(1.0);
         self.m2 += (distance * step).fma(self.count, other.m2);
         self.move_mean(step);
         self.count = count;
@@ -178,55 +175,84 @@ impl Moments {
         self
     }
 
-    /// Adds those `values` whose bit in `present` is set, which the first one's is.
+    /// Adds those `values` whose bit in `present` is set. The first one's is, and the others are zero.
     #[inline]
-    pub fn add<T: Real, const N: usize>(&mut self, values: &[T; N], present: u32, omit_nan: bool) {
-        // Squares of `f32` cannot leave the range of `f64`.
-        let band_of = |value| {
-            if size_of::<T>() < size_of::<f64>() {
-                ORDINARY
-            } else {
-                band_of(value)
+    pub fn add<T: Real, const N: usize>(
+        &mut self,
+        mut values: [T; N],
+        mut present: u32,
+        omit_nan: bool,
+    ) {
+        let top = |values: &[T; N]| (0..N).fold(0, |top, i| top.max(values[i].magnitude_bits()));
+        let (mut count, mut pivot, mut largest) = (present.count_ones(), values[0], top(&values));
+        if largest >= T::INFINITY_BITS {
+            pivot = T::ZERO;
+            for i in 0..N {
+                let value = values[i];
+                let (special, nan) = (
+                    value.magnitude_bits() >= T::INFINITY_BITS,
+                    value.partial_cmp(&value).is_none(),
+                );
+                let omitted = omit_nan & nan;
+                self.special += if special & !omitted {
+                    value.to_f32()
+                } else {
+                    0.0
+                };
+                count -= u32::from(omitted);
+                present &= !(u32::from(special) << i);
+                values[i] = if special { T::ZERO } else { value };
+                pivot = if present & (1 << i) == 0 {
+                    pivot
+                } else {
+                    value
+                };
             }
-        };
-        if self.count == 0.0 {
-            self.mean = values[0].to_f64();
-            self.band = band_of(self.mean);
-        }
-        let (sum, squares) = deviations(values, present, |value| value - self.mean);
-        // The comparison also fails if any value was not finite.
-        if self.band == ORDINARY && squares < power_of_two(2 * ORDINARY_REACH) {
-            return self.absorb(present.count_ones(), sum, squares);
+            if count == 0 {
+                return;
+            }
+            largest = top(&values);
         }
 
-        let (mut finite, mut counted, mut largest) = (0, 0, T::ZERO);
-        let magnitude = |value: T| if value < T::ZERO { -value } else { value };
-        for (i, &value) in values.iter().enumerate() {
-            if present & (1 << i) == 0 {
-                continue;
-            }
-            if value * T::ZERO == T::ZERO {
-                finite |= 1 << i;
-                counted += 1;
-                if magnitude(value) > magnitude(largest) {
-                    largest = value;
-                }
-            } else if !(omit_nan && value.partial_cmp(&T::ZERO).is_none()) {
-                self.special += value.to_f64() as f32;
-                counted += 1;
-            }
+        if size_of::<T>() == size_of::<f64>() {
+            self.raise_to(band_of(f64::from_bits(u64::from(largest) << 32)));
+        } else {
+            // Squares of `f32` cannot leave the range of `f64`.
+            self.band = ORDINARY;
         }
-        let band = band_of(largest.to_f64());
+        let scale = self.scale();
         if self.count == 0.0 {
-            self.band = band;
-            self.mean = largest.to_f64() * self.scale();
+            self.mean = pivot.to_f64() * scale;
         }
-        self.raise_to(band);
-        if counted > 0 {
-            let scale = self.scale();
-            let (sum, squares) = deviations(values, finite, |value| value.fma(scale, -self.mean));
-            self.absorb(counted, sum, squares);
+        let (mut sum, mut squares) = (0.0, 0.0);
+        for i in 0..N {
+            let deviation = values[i].to_f64().fma(scale, -self.mean);
+            let deviation = if present & (1 << i) == 0 {
+                0.0
+            } else {
+                deviation
+            };
+            sum += deviation;
+            squares = deviation.fma(deviation, squares);
         }
+        self.absorb(count, sum, squares);
+    }
+
+    /// The moments of `count` values of `T`, from the sum and squares of their deviations from
+    /// `pivot`, which is near their mean. `None` if they needed scaling or were not all finite.
+    #[inline]
+    pub fn about<T: Real>(pivot: f64, count: u32, [sum, squares]: [f64; 2]) -> Option<Self> {
+        let mut moments = Self {
+            mean: pivot,
+            band: ORDINARY,
+            ..Self::default()
+        };
+        moments.absorb(count, sum, squares);
+        // Comparisons with NaN fail.
+        let size = pivot.fma(pivot, squares);
+        let large_enough =
+            size_of::<T>() < size_of::<f64>() || size >= power_of_two(-2 * ORDINARY_REACH);
+        (large_enough && size <= power_of_two(2 * ORDINARY_REACH)).then_some(moments)
     }
 
     /// Takes in `count` values, given the sum and squares of their deviations from `self.mean`.
@@ -236,7 +262,7 @@ impl Moments {
         let centred_sum = count.fma(-self.mean_rest, sum);
         let centred_squares = (sum + centred_sum).fma(-self.mean_rest, squares);
         self.count += count;
-        let step = centred_sum / self.count;
+        let step = centred_sum / self.count.max(1.0);
         self.m2 += centred_sum.fma(-step, centred_squares).max(0.0);
         self.move_mean(step);
     }
@@ -265,26 +291,6 @@ impl Moments {
     }
 }
 
-/// The sum and the sum of squares of `deviation`, over the `present` values.
-#[inline]
-fn deviations<T: Real, const N: usize>(
-    values: &[T; N],
-    present: u32,
-    deviation: impl Fn(f64) -> f64,
-) -> (f64, f64) {
-    let (mut sum, mut squares) = (0.0, 0.0);
-    for (i, value) in values.iter().enumerate() {
-        let deviation = if present & (1 << i) == 0 {
-            0.0
-        } else {
-            deviation(value.to_f64())
-        };
-        sum += deviation;
-        squares = deviation.fma(deviation, squares);
-    }
-    (sum, squares)
-}
-
 /// The map from a value to its z-score.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -296,12 +302,24 @@ pub struct Scaler {
 }
 
 impl Scaler {
-    /// The z-score of `value`, held within `clip` of zero. NaN stays NaN.
+    /// The z-scores of `values`, held within `clip` of zero. NaN stays NaN.
     #[inline]
-    pub fn apply<T: Real>(&self, value: T, clip: T) -> T {
-        let deviation = value.to_f64().fma(self.scale, -self.mean) - self.mean_rest;
-        let score = T::from_f64(deviation * self.factor);
-        let score = if score > clip { clip } else { score };
-        if score < -clip { -clip } else { score }
+    pub fn apply<T: Real, const N: usize>(&self, values: [T; N], clip: f64) -> [T; N] {
+        let deviation = |value: T| value.to_f64().fma(self.scale, -self.mean) - self.mean_rest;
+        let scores = values.map(|value| T::from_f64(deviation(value) * self.factor));
+        if clip == f64::INFINITY {
+            return scores;
+        }
+        // The hint keeps this a branch, which the usual call skips.
+        let clip = T::from_f64(clip * f64::from(hint::opaque(1)));
+        scores.map(|score| {
+            if score > clip {
+                clip
+            } else if score < -clip {
+                -clip
+            } else {
+                score
+            }
+        })
     }
 }

@@ -1,111 +1,30 @@
 //! Rows that fit in shared memory, so that normalizing reads them once.
 //!
-//! A block copies a tile of whole rows on chip in 16-byte pieces, however short the rows are. Each
-//! row then has a power of two of lanes, from one to the whole block, which measure it and score it
-//! in place. The block copies the tile out again.
+//! A block copies a tile of whole rows on chip. Each row then has a power of two of lanes, from one
+//! to the whole block, which measure it and score it in place. The block copies the tile out again.
+//!
+//! A lane has only a few dozen values, so merging moments would cost more than gathering them.
+//! Instead the lanes of a warp agree on a pivot, and add up plain deviations from it.
 
-use warpkit_std::warp::WARP_SIZE;
+use warpkit_std::warp::{self, WARP_SIZE};
 use warpkit_std::{SharedPtr, shared, thread};
 
-use super::merge::{self, merge_neighbours, share_scaler};
-use super::{BATCH_PIECES, INPUT, Moments, OUTPUT, Pass, STATISTICS, Scaler, first_bits};
+use super::merge::{self, merge_lanes, merge_warps, share_scaler};
+use super::tile::Tile;
+use super::{Moments, Pass, STATISTICS, Scaler, first_bits};
 use crate::number::Real;
-use crate::piece::Piece;
 
 /// The most threads in a block.
 pub const ROWS_MAX_THREADS: u32 = 1024;
 
 const MERGE_BYTES: u32 = merge::shared_bytes(ROWS_MAX_THREADS / WARP_SIZE);
+/// The values that a lane takes at a time.
+const BATCH: usize = 8;
 
 /// The shared memory before the tile: the merge slots, then a scaler for each row.
 #[inline]
 pub const fn rows_shared_bytes(rows: u32) -> u32 {
     MERGE_BYTES + rows * size_of::<Scaler>() as u32
-}
-
-/// A block's rows, in pieces of `V`.
-struct Tile<'a, T, const V: usize> {
-    pass: &'a Pass,
-    on_chip: SharedPtr<T>,
-    first_row: u64,
-    rows: u32,
-}
-
-impl<T: Real, const V: usize> Tile<'_, T, V> {
-    #[inline]
-    fn pieces(&self) -> u32 {
-        match self.pass.gapless {
-            true => (self.rows * self.pass.pitch).div_ceil(V as u32),
-            false => self.rows * self.pass.values.pieces as u32,
-        }
-    }
-
-    /// Where piece `index` is in the arrays and on chip.
-    #[inline]
-    fn piece(&self, index: u32) -> (Piece<2>, SharedPtr<T>) {
-        let Pass {
-            values,
-            samples,
-            pitch,
-            ..
-        } = self.pass;
-        if self.pass.gapless {
-            let first = index * V as u32;
-            let offset = (self.first_row * values.length + u64::from(first)) as i64;
-            let length = (self.rows * pitch - first).min(V as u32) as usize;
-            return (
-                Piece {
-                    offsets: [offset; 2],
-                    steps: values.steps,
-                    length,
-                },
-                self.on_chip.offset(first),
-            );
-        }
-        let (row, index) = values.pieces_per_line.div_rem(index.into());
-        let [input, output, _] = samples.offsets(self.first_row + row);
-        let piece = values.piece_of_line::<V>([input, output], values.steps, index);
-        (
-            piece,
-            self.on_chip
-                .offset(row as u32 * pitch + index as u32 * V as u32),
-        )
-    }
-
-    #[inline]
-    unsafe fn copy_in(&self) {
-        let (threads, pieces) = (thread::block_dim_x(), self.pieces());
-        let mut first = thread::thread_idx_x();
-        while first < pieces {
-            let mut batch = [(self.on_chip, [T::ZERO; V]); BATCH_PIECES];
-            let exists = |i: usize| first + i as u32 * threads < pieces;
-            for (i, entry) in batch.iter_mut().enumerate() {
-                if exists(i) {
-                    let (piece, place) = self.piece(first + i as u32 * threads);
-                    // SAFETY: a piece of the tile.
-                    *entry = (place, unsafe { piece.read(INPUT, self.pass.input) });
-                }
-            }
-            for (i, (place, values)) in batch.into_iter().enumerate() {
-                if exists(i) {
-                    // SAFETY: the tile has room for every piece as a whole vector.
-                    unsafe { place.write_array(values) };
-                }
-            }
-            first += BATCH_PIECES as u32 * threads;
-        }
-    }
-
-    #[inline]
-    unsafe fn copy_out(&self) {
-        let mut index = thread::thread_idx_x();
-        while index < self.pieces() {
-            let (piece, place) = self.piece(index);
-            // SAFETY: a piece of the tile that is this thread's own.
-            unsafe { piece.write::<T, V>(OUTPUT, self.pass.output, place.read_array()) };
-            index += thread::block_dim_x();
-        }
-    }
 }
 
 /// The values of a row that one lane owns: every `lanes`th.
@@ -116,77 +35,147 @@ struct LaneValues<T> {
 }
 
 impl<T: Real> LaneValues<T> {
-    /// Calls `visit` with each batch's start, values and length.
     #[inline]
-    unsafe fn for_each_batch<const N: usize>(
-        &self,
-        mut visit: impl FnMut(SharedPtr<T>, [T; N], u32),
-    ) {
-        let mut done = 0;
-        while done < self.count {
-            let (start, length) = (
-                self.first.offset(done * self.lanes),
-                (self.count - done).min(N as u32),
-            );
-            // SAFETY: one of this lane's values.
-            let read = |i: u32| {
-                if i < length {
-                    unsafe { start.offset(i * self.lanes).read() }
-                } else {
-                    T::ZERO
-                }
-            };
-            visit(start, core::array::from_fn(|i| read(i as u32)), length);
-            done += N as u32;
+    fn place(&self, index: u32) -> SharedPtr<T> {
+        self.first.offset(index * self.lanes)
+    }
+
+    /// The `N` values from `index` on, and zeros for those past `end`.
+    #[inline]
+    unsafe fn read<const N: usize>(&self, index: u32, end: u32) -> [T; N] {
+        // SAFETY: the caller's `end` is within this lane's values.
+        core::array::from_fn(|i| {
+            if (i as u32) < end - index {
+                unsafe { self.place(index + i as u32).read() }
+            } else {
+                T::ZERO
+            }
+        })
+    }
+
+    /// The sum of `value` over the row's lanes in this warp, with the same bits in each.
+    #[inline]
+    fn total<U: bytemuck::Pod>(&self, mut value: U, add: impl Fn(U, U) -> U) -> U {
+        let mut distance = 1;
+        while distance < self.lanes.min(WARP_SIZE) {
+            value = add(value, warp::warp_shuffle_xor(value, distance));
+            distance *= 2;
+        }
+        value
+    }
+
+    /// The sum and the squares of the deviations from `pivot`, over the row's lanes in this warp.
+    #[inline]
+    unsafe fn deviations(&self, pivot: f64) -> [f64; 2] {
+        let (mut sum, mut squares) = (0.0, 0.0);
+        let mut add = |value: T| {
+            let deviation = value.to_f64() - pivot;
+            sum += deviation;
+            squares = deviation.fma(deviation, squares);
+        };
+        let whole = self.count / BATCH as u32;
+        // SAFETY: this lane's own values.
+        unsafe {
+            for batch in 0..whole {
+                (0..BATCH as u32).for_each(|i| add(self.place(batch * BATCH as u32 + i).read()));
+            }
+            (whole * BATCH as u32..self.count).for_each(|index| add(self.place(index).read()));
+        }
+        self.total([sum, squares], |a, b| [a[0] + b[0], a[1] + b[1]])
+    }
+
+    /// The moments of the row's lanes in this warp, in the first of them. The whole warp calls this.
+    #[inline]
+    unsafe fn measure(&self, omit_nan: bool) -> Moments {
+        let count = self.total(self.count, |a, b| a + b);
+        let leader = warp::lane_id() & !(self.lanes - 1);
+        // SAFETY: this lane's own values.
+        unsafe {
+            // A pivot among n values costs at most log2(n) bits, which `f32` has to spare here.
+            let mut pivot =
+                warp::warp_shuffle_idx(self.read::<1>(0, self.count)[0], leader).to_f64();
+            if size_of::<T>() == size_of::<f64>() {
+                pivot += self.deviations(pivot)[0] / f64::from(count.max(1));
+            }
+            let quick = Moments::about::<T>(pivot, count, self.deviations(pivot));
+            if !warp::warp_vote_any(quick.is_none() && count > 0) {
+                return quick.unwrap_or_default();
+            }
+            let mut moments = Moments::default();
+            for batch in 0..self.count.div_ceil(BATCH as u32) {
+                let index = batch * BATCH as u32;
+                let present = first_bits((self.count - index).min(BATCH as u32));
+                moments.add(self.read::<BATCH>(index, self.count), present, omit_nan);
+            }
+            merge_lanes(moments, self.lanes)
+        }
+    }
+
+    #[inline]
+    unsafe fn score(&self, scaler: Scaler, clip: f64) {
+        let whole = self.count / BATCH as u32;
+        // SAFETY: this lane's own values.
+        unsafe {
+            for batch in 0..whole {
+                self.score_batch::<BATCH>(batch * BATCH as u32, scaler, clip);
+            }
+            (whole * BATCH as u32..self.count)
+                .for_each(|index| self.score_batch::<1>(index, scaler, clip));
+        }
+    }
+
+    #[inline]
+    unsafe fn score_batch<const N: usize>(&self, index: u32, scaler: Scaler, clip: f64) {
+        // SAFETY: the caller's batch is within this lane's values.
+        unsafe {
+            let scores = scaler.apply(self.read::<N>(index, index + N as u32), clip);
+            (0..N).for_each(|i| self.place(index + i as u32).write(scores[i]));
         }
     }
 }
 
 #[inline]
-pub unsafe fn rows<T: Real, const V: usize, const N: usize>(p: &Pass) {
-    let (capacity, lanes) = (p.samples_per_block.get(), p.lanes.get());
-    let memory = shared::dynamic::<u8>();
-    let first_row = u64::from(thread::block_idx_x()) * u64::from(capacity);
-    let rows = (p.samples.count() - first_row).min(capacity.into()) as u32;
+pub unsafe fn rows<T: Real, const V: usize>(p: &Pass) {
+    let (memory, lanes) = (shared::dynamic::<u8>(), p.lanes.get());
+    let (offsets, rows) = p.tiling.tile(thread::block_idx_x(), &p.samples);
+    let on_chip = memory
+        .offset(rows_shared_bytes(p.samples_per_block.get()))
+        .cast();
     let tile = Tile::<T, V> {
         pass: p,
-        on_chip: memory.offset(rows_shared_bytes(capacity)).cast(),
-        first_row,
+        on_chip,
+        offsets,
         rows,
     };
-
-    let shift = lanes.trailing_zeros();
-    let (row, lane) = (
-        thread::thread_idx_x() >> shift,
-        thread::thread_idx_x() & (lanes - 1),
-    );
-    let live = row < rows;
-    let count = if live {
-        (p.values.length as u32 + lanes - 1 - lane) >> shift
-    } else {
-        0
-    };
-    let values = LaneValues {
-        first: tile.on_chip.offset(row * p.pitch + lane),
-        lanes,
-        count,
-    };
-    let place = || p.samples.offsets(first_row + u64::from(row.min(rows - 1)))[STATISTICS];
-
-    // SAFETY: the plan's guarantee, with `capacity * lanes` threads. Barriers part the three
-    // phases, and within each a value has one owner.
+    // SAFETY: the plan's guarantee, with `lanes` threads for each row of a whole tile. Barriers
+    // part the three phases, and within each a value has one owner.
     unsafe {
         tile.copy_in();
         thread::sync_threads();
 
+        let shift = lanes.trailing_zeros();
+        let (row, lane) = (
+            thread::thread_idx_x() >> shift,
+            thread::thread_idx_x() & (lanes - 1),
+        );
+        let live = row < tile.rows;
+        let count = if live {
+            (p.values.length as u32 + lanes - 1 - lane) >> shift
+        } else {
+            0
+        };
+        let values = LaneValues {
+            first: tile.on_chip.offset(row * p.tiling.pitch + lane),
+            lanes,
+            count,
+        };
+        let place = tile.offsets[STATISTICS]
+            + i64::from(row.min(tile.rows - 1)) * p.tiling.steps[STATISTICS];
+
         let scaler = if p.given.is_null() {
-            let mut moments = Moments::default();
-            values.for_each_batch::<N>(|_, batch, length| {
-                moments.add(&batch, first_bits(length), p.omit_nan)
-            });
-            moments = merge_neighbours(moments, lanes, memory.cast());
+            let moments = merge_warps(values.measure(p.omit_nan), lanes, memory.cast());
             if live && lane == 0 {
-                p.write_part::<T>(place(), 0, moments);
+                p.write_part::<T>(place, 0, moments);
             }
             if p.output.is_null() {
                 return;
@@ -198,17 +187,9 @@ pub unsafe fn rows<T: Real, const V: usize, const N: usize>(p: &Pass) {
                 memory.offset(MERGE_BYTES).cast().offset(row),
             )
         } else {
-            p.given_scaler(place())
+            p.given_scaler(place)
         };
-        let clip = T::from_f64(p.clip);
-        values.for_each_batch::<N>(|start, batch, length| {
-            for (i, value) in (0..).zip(batch) {
-                let score = scaler.apply(value, clip);
-                if i < length {
-                    start.offset(i * lanes).write(score);
-                }
-            }
-        });
+        values.score(scaler, p.clip);
 
         thread::sync_threads();
         tile.copy_out();

@@ -58,12 +58,17 @@ macro_rules! on_target {
     }};
 }
 
+#[cfg(target_arch = "nvptx64")]
+#[macro_use]
+mod instruction;
+
 mod access;
 pub mod atomic;
 pub mod block;
 mod constant;
 mod entry;
 mod function;
+pub mod hint;
 mod kernel;
 pub mod math;
 #[cfg(target_arch = "nvptx64")]
@@ -80,10 +85,10 @@ pub mod texture;
 pub mod thread;
 pub mod warp;
 
-pub use kernel::{Arch, Bounds, Kernel, KernelInfo, Module};
 pub use atomic::{GlobalAtomics, SharedAtomics};
 pub use constant::Constant;
 pub use function::KernelFn;
+pub use kernel::{Arch, Bounds, Kernel, KernelInfo, Module};
 pub use params::{Param, Params, Value};
 pub use pointer::{GlobalPtr, Pointer, SharedPtr};
 pub use slice::{GlobalSlice, SharedSlice, Slice};

@@ -329,7 +329,7 @@ impl Launches<'_, '_> {
         unsafe {
             self.queue.launch(
                 tile.kernel,
-                Grid::blocks((clusters * cluster).into()),
+                Grid::blocks((clusters * cluster).into()).early_start(),
                 &params,
             )
         }

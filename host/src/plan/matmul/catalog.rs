@@ -15,10 +15,13 @@ pub(crate) fn simple(dtype: DType) -> &'static Kernels {
     }
 }
 
-pub(super) fn blocked(dtype: DType) -> impl Iterator<Item = &'static TiledKernel> {
+/// The register-blocked kernels for sums of `k`.
+pub(super) fn blocked(dtype: DType, k: u64) -> impl Iterator<Item = &'static TiledKernel> {
+    let short = blocked::short_f32::KERNELS;
     let (large, small) = match dtype {
         DType::F16 => (&[][..], blocked::small_f16::KERNELS),
         DType::Bf16 => (&[][..], blocked::small_bf16::KERNELS),
+        DType::F32 if k <= short[0].depth.into() => (&[][..], short),
         DType::F32 => (blocked::large_f32::KERNELS, blocked::small_f32::KERNELS),
         _ => (&[][..], blocked::small_f64::KERNELS),
     };

@@ -105,7 +105,7 @@ impl MatmulPlan {
             MatmulKernel::RegisterBlocked => cost::fastest(
                 device,
                 product,
-                catalog::blocked(dtype),
+                catalog::blocked(dtype, product.k),
                 (&cost::BLOCKED, 1.0),
                 may_split,
             )

@@ -109,26 +109,27 @@ impl<T: Float> Operand<T> {
     #[inline]
     unsafe fn fetch(&mut self, shape: Shape, side: usize, depth: u32) -> Pieces<T> {
         let mut values = [[T::zeroed(); STRIP]; MAX_PIECES];
-        let pieces = values
-            .iter_mut()
-            .zip(self.pieces)
-            .take(piece_count(shape, side));
+        let (pieces, count) = (self.pieces, piece_count(shape, side));
         // SAFETY: `new` chose an access that stays within the matrix for whole steps, and the
         // checked one cuts each piece to the edges.
         unsafe {
             if depth == shape.depth && self.access == Access::Vectors {
-                pieces.for_each(|(values, piece)| *values = piece.read_array());
+                for i in 0..count {
+                    values[i] = pieces[i].read_array();
+                }
             } else if depth == shape.depth && self.access == Access::DenseElements {
-                pieces.for_each(|(values, piece)| *values = read_elements(piece, 1, STRIP));
+                for i in 0..count {
+                    values[i] = read_elements(pieces[i], 1, STRIP);
+                }
             } else {
-                for (i, (values, piece)) in pieces.enumerate() {
+                for i in 0..count {
                     let (line, k) = piece_start(shape, side, self.along_k, i);
                     let length = match self.along_k {
                         true => depth.saturating_sub(k),
                         false if k < depth => self.lines.saturating_sub(line),
                         false => 0,
                     };
-                    *values = read_elements(piece, self.step, length as usize);
+                    values[i] = read_elements(pieces[i], self.step, length as usize);
                 }
             }
         }
@@ -144,25 +145,25 @@ impl<T: Float> Operand<T> {
         on_chip: SharedPtr<T::Wide>,
         values: &Pieces<T>,
     ) {
-        let pitch = shape.pitch(side);
-        let pieces = values
-            .iter()
-            .take(piece_count(shape, side))
-            .enumerate()
-            .map(|(i, values)| {
-                let (line, k) = piece_start(shape, side, self.along_k, i);
-                (on_chip.offset(k * pitch + line), values.map(T::widen))
-            });
+        let pitch = shape.pitch();
+        let first = |along_k: bool, i: usize| {
+            let (line, k) = piece_start(shape, side, along_k, i);
+            on_chip.offset(k * pitch + line)
+        };
         // SAFETY: the block's pieces cover the step once each.
         unsafe {
             if self.along_k {
-                for (first, values) in pieces {
-                    (0..)
-                        .zip(values)
-                        .for_each(|(k, value)| first.offset(k * pitch).write(value));
+                for i in 0..piece_count(shape, side) {
+                    for k in 0..STRIP {
+                        first(true, i)
+                            .offset(k as u32 * pitch)
+                            .write(values[i][k].widen());
+                    }
                 }
             } else {
-                pieces.for_each(|(first, values)| first.write_array(values));
+                for i in 0..piece_count(shape, side) {
+                    first(false, i).write_array(values[i].map(T::widen));
+                }
             }
         }
     }
@@ -220,12 +221,7 @@ impl<T: Float, S: Blocking> Loader<T, S> {
         // SAFETY: the caller's promise.
         unsafe {
             self.operands[A].put(shape, A, stage, &step[A]);
-            self.operands[B].put(
-                shape,
-                B,
-                stage.offset(shape.depth * shape.pitch(A)),
-                &step[B],
-            );
+            self.operands[B].put(shape, B, stage.offset(shape.side(A)), &step[B]);
         }
     }
 }

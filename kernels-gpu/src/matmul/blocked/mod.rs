@@ -7,13 +7,17 @@
 //! memory, and the next k's values from shared memory, while this one is multiplied.
 
 mod loader;
+mod short;
+mod store;
 
 use loader::{Loader, PAD};
+use short::short;
+use store::store;
 use warpkit_std::warp::{self, WARP_SIZE};
 use warpkit_std::{Arch, Bounds, SharedPtr, shared, thread};
 
-use super::epilogue::{SLAB_ROWS, Slab};
-use super::problem::Part;
+use super::epilogue::Slab;
+
 use super::{A, B, Problem, TiledKernel};
 use crate::number::{Float, Real};
 
@@ -50,18 +54,18 @@ impl Shape {
         self.warps[A] * self.warps[B] * WARP_SIZE
     }
 
-    /// The values between two k of an operand in shared memory.
-    const fn pitch(self, side: usize) -> u32 {
-        self.side(side) + PAD
+    /// The values of one k in shared memory: A's, then B's, then a gap.
+    const fn pitch(self) -> u32 {
+        self.side(A) + self.side(B) + PAD
     }
 
-    /// The values in one stage: a step of A, then a step of B.
+    /// The values in one stage.
     const fn stage(self) -> u32 {
-        self.depth * (self.pitch(A) + self.pitch(B))
+        self.depth * self.pitch()
     }
 
-    const fn bounds<W: Real>(self) -> Bounds {
-        let stages = 2 * self.stage() * size_of::<W>() as u32;
+    const fn bounds<W: Real>(self, stages: u32) -> Bounds {
+        let stages = stages * self.stage() * size_of::<W>() as u32;
         let slabs = self.warps[A] * self.warps[B] * Slab::<W>::bytes(self.warp_side(B));
         Bounds::threads(self.threads())
             .min_blocks(self.resident)
@@ -110,17 +114,13 @@ unsafe fn read_fragments<W: Real>(
     k: u32,
 ) -> [Fragment<W>; 2] {
     [A, B].map(|side| {
-        let operand = stage.offset(if side == A {
-            0
-        } else {
-            shape.depth * shape.pitch(A)
-        });
-        let first = operand.offset(k * shape.pitch(side) + place.warp[side] + place.lane[side]);
+        let operand = stage.offset(if side == A { 0 } else { shape.side(A) });
+        let first = operand.offset(k * shape.pitch() + place.warp[side] + place.lane[side]);
         let spacing = shape.warp_side(side) / shape.strips[side] as u32;
         let mut fragment = [[W::ZERO; STRIP]; MAX_STRIPS];
-        for (i, strip) in (0..).zip(&mut fragment[..shape.strips[side]]) {
+        for i in 0..shape.strips[side] {
             // SAFETY: an aligned strip within the stage, which the caller has synchronized.
-            *strip = unsafe { first.offset(i * spacing).read_array() };
+            fragment[i] = unsafe { first.offset(i as u32 * spacing).read_array() };
         }
         fragment
     })
@@ -136,36 +136,6 @@ fn multiply<W: Real>(shape: Shape, sums: &mut Sums<W>, [a, b]: &[Fragment<W>; 2]
             let column = if row % 2 == 0 { i } else { columns - 1 - i };
             let sum = &mut sums[row][column / STRIP][column % STRIP];
             *sum = a[row / STRIP][row % STRIP].fma(b[column / STRIP][column % STRIP], *sum);
-        }
-    }
-}
-
-#[inline]
-unsafe fn store<T: Float>(
-    shape: Shape,
-    place: &Place,
-    p: &Problem,
-    tile: &Part,
-    sums: &Sums<T::Wide>,
-) {
-    let (warp, columns) = (thread::thread_idx_x() / WARP_SIZE, shape.warp_side(B));
-    let slab = Slab::new(
-        shared::dynamic().offset(warp * Slab::<T::Wide>::bytes(columns)),
-        columns,
-    );
-    // SAFETY: the lanes' strips fill the warp's own slab, and the warp owns that part of C.
-    unsafe {
-        for (down, rows) in (0..).zip(sums.as_chunks::<STRIP>().0.iter().take(shape.strips[A])) {
-            for (row, strips) in (0..).zip(rows) {
-                for (across, strip) in (0..).zip(&strips[..shape.strips[B]]) {
-                    slab.put(
-                        place.lane[A] + row,
-                        place.lane[B] + across * LANES_ACROSS * STRIP as u32,
-                        *strip,
-                    );
-                }
-            }
-            slab.store::<T>(p, tile, place.warp[A] + down * SLAB_ROWS, place.warp[B]);
         }
     }
 }
@@ -193,13 +163,13 @@ unsafe fn blocked<T: Float, S: Blocking>(p: &Problem) {
 
         for _ in 0..tile.k_length.div_ceil(shape.depth.into()) {
             let next_step = loader.fetch();
-            for k in 1..=shape.depth {
-                if k == shape.depth {
+            for k in 0..shape.depth {
+                if k + 1 == shape.depth {
                     loader.put(spare, &next_step);
                     thread::sync_threads();
                     core::mem::swap(&mut stage, &mut spare);
                 }
-                let next_fragments = read_fragments(shape, &place, stage, k % shape.depth);
+                let next_fragments = read_fragments(shape, &place, stage, (k + 1) % shape.depth);
                 multiply(shape, &mut sums, &fragments);
                 fragments = next_fragments;
             }
@@ -221,14 +191,17 @@ macro_rules! shapes {
 shapes! {
     Tile128x256 = [4, 2], [2, 4], 8, 1;
     Tile128x128 = [4, 2], [2, 2], 8, 2;
-    Tile128x64 = [2, 2], [4, 1], 8, 3;
-    Tile64x64 = [2, 1], [2, 2], 16, 3;
+    Tile128x64 = [2, 1], [4, 2], 16, 2;
+    Tile64x64 = [2, 2], [2, 1], 16, 4;
+    Tile64x32 = [2, 1], [2, 1], 8, 4;
     Tile128x32 = [2, 1], [4, 1], 16, 3;
     Tile32x128 = [2, 1], [1, 4], 16, 3;
+    Short128x64 = [2, 2], [4, 1], 64, 4;
+    Short128x32 = [2, 1], [4, 1], 64, 4;
 }
 
 macro_rules! kernels_for {
-    ($module:ident, $name:literal, $T:ty: $($kernel:ident $shape:ident),*) => {
+    ($module:ident, $name:literal, $function:ident, $stages:literal, $T:ty: $($kernel:ident $shape:ident),*) => {
         #[doc = concat!("The `", $name, "` module.")]
         pub mod $module {
             use super::*;
@@ -236,7 +209,7 @@ macro_rules! kernels_for {
             warpkit_std::module! {
                 /// Register-blocked products.
                 pub static MODULE: $name, Arch::Sm75;
-                $($kernel: Problem = blocked::<$T, $shape>, $shape::SHAPE.bounds::<<$T as Float>::Wide>();)*
+                $($kernel: Problem = $function::<$T, $shape>, $shape::SHAPE.bounds::<<$T as Float>::Wide>($stages);)*
             }
 
             /// The module's kernels.
@@ -249,9 +222,10 @@ macro_rules! kernels_for {
         }
     };
 }
-kernels_for!(large_f32, "blocked_f32_large", f32: BLOCKED_128X256 Tile128x256, BLOCKED_128X128 Tile128x128);
-kernels_for!(small_f32, "blocked_f32_small", f32:
+kernels_for!(large_f32, "blocked_f32_large", blocked, 2, f32: BLOCKED_128X256 Tile128x256, BLOCKED_128X128 Tile128x128);
+kernels_for!(small_f32, "blocked_f32_small", blocked, 2, f32:
     BLOCKED_128X64 Tile128x64, BLOCKED_64X64 Tile64x64, BLOCKED_128X32 Tile128x32, BLOCKED_32X128 Tile32x128);
-kernels_for!(small_f16, "blocked_f16", half::f16: BLOCKED_128X64 Tile128x64);
-kernels_for!(small_bf16, "blocked_bf16", half::bf16: BLOCKED_128X64 Tile128x64);
-kernels_for!(small_f64, "blocked_f64", f64: BLOCKED_64X64 Tile64x64);
+kernels_for!(small_f16, "blocked_f16", blocked, 2, half::f16: BLOCKED_128X64 Tile128x64);
+kernels_for!(small_bf16, "blocked_bf16", blocked, 2, half::bf16: BLOCKED_128X64 Tile128x64);
+kernels_for!(small_f64, "blocked_f64", blocked, 2, f64: BLOCKED_64X32 Tile64x32);
+kernels_for!(short_f32, "blocked_f32_short", short, 1, f32: SHORT_128X64 Short128x64, SHORT_128X32 Short128x32);

@@ -10,7 +10,9 @@ use warpkit_std::warp::{self, WARP_SIZE};
 use warpkit_std::{SharedPtr, thread};
 
 use super::{CONSUMERS, Hopper, STORE_ROWS, Scheme, panels};
+use crate::matmul::emulation::low_weight;
 use crate::matmul::problem::Part;
+use crate::number::Real;
 
 /// One warpgroup's pass over one tile.
 pub(super) struct Consumer<'a, S, const SUMS: usize, const BLOCKS: u32> {
@@ -135,7 +137,8 @@ impl<'a, S: Scheme, const SUMS: usize, const BLOCKS: u32> Consumer<'a, S, SUMS, 
                     row + (i as u32 & 2) * 4,
                     column + i as u32 / 4 * 8 + i as u32 % 2,
                 ];
-                p.scales.join(&p.problem, tile, place, high[i], mixed[i])
+                p.scales
+                    .undo(&p.problem, tile, place, mixed[i].fma(low_weight(), high[i]))
             }))
         }
     }

@@ -5,7 +5,7 @@
 
 use half::{bf16, f16};
 use warpkit_std::tensor::{ROW_BYTES, convert, mma, swizzle, tile_copy};
-use warpkit_std::{SharedPtr, warp};
+use warpkit_std::{SharedPtr, hint, warp};
 
 use super::{Hopper, STORE_ROWS};
 use crate::matmul::C;
@@ -45,6 +45,7 @@ fn for_each_pair<const SUMS: usize>(
     put: impl Fn(u32, u32, [f32; 2]),
 ) {
     let (row, column) = mma::first_sum();
+    let row = hint::opaque(row);
     for pair in 0..columns / 4 {
         let first = (part * columns / 2 + 2 * pair) as usize;
         put(
@@ -69,12 +70,14 @@ pub(super) unsafe fn store<T: Output, const SUMS: usize>(
     unsafe {
         if !p.stores_tiles {
             let slab = Slab::new(staging, SLAB_COLUMNS);
-            for part in 0..2 * SUMS as u32 / SLAB_COLUMNS {
-                for_each_pair(sums, part, SLAB_COLUMNS, |row, column, pair| {
+            let (count, corner) = (2 * SUMS / SLAB_COLUMNS as usize, |part| {
+                [top, part * SLAB_COLUMNS]
+            });
+            slab.store::<T>(&p.problem, tile, count, corner, |part| {
+                for_each_pair(sums, part as u32, SLAB_COLUMNS, |row, column, pair| {
                     slab.put(row, column, pair)
                 });
-                slab.store::<T>(&p.problem, tile, top, part * SLAB_COLUMNS);
-            }
+            });
         } else if p.problem.has_wide_output::<T>() {
             store_tiles::<f32, SUMS>(p, tile, top, staging, sums);
         } else {

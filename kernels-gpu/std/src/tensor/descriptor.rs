@@ -22,7 +22,10 @@ pub const fn swizzle(address: u32) -> u32 {
 
 /// The part of some consecutive panels that one `wgmma` multiplies: 32 bytes' worth of K.
 #[derive(Clone, Copy, Debug)]
-pub struct Descriptor<const ALONG_K: bool>(SharedPtr<u8>);
+pub struct Descriptor<const ALONG_K: bool> {
+    panels: SharedPtr<u8>,
+    offset: u32,
+}
 
 impl<const ALONG_K: bool> Descriptor<ALONG_K> {
     /// The parts in a panel.
@@ -31,7 +34,11 @@ impl<const ALONG_K: bool> Descriptor<ALONG_K> {
     /// Part `part` of the `panels`, which are aligned to 1024 bytes.
     #[inline(always)]
     pub fn new(panels: SharedPtr<u8>, part: u32) -> Self {
-        Self(panels.offset(part * if ALONG_K { ROW_BYTES } else { PANEL_BYTES } / Self::PARTS))
+        let whole = if ALONG_K { ROW_BYTES } else { PANEL_BYTES };
+        Self {
+            panels,
+            offset: part * whole / Self::PARTS,
+        }
     }
 
     /// The hardware's encoding: the address, the bytes between panels, the bytes between groups of
@@ -40,7 +47,8 @@ impl<const ALONG_K: bool> Descriptor<ALONG_K> {
     #[inline(always)]
     pub(super) fn bits(self) -> u64 {
         let field = |bytes: u32| (bytes & 0x3ffff) >> 4;
-        let low = field(self.0.address()) | field(if ALONG_K { 16 } else { PANEL_BYTES }) << 16;
+        let start = field(self.panels.address()) + field(self.offset);
+        let low = start + (field(if ALONG_K { 16 } else { PANEL_BYTES }) << 16);
         let high = field(8 * ROW_BYTES) | 1 << 30;
         u64::from(low) | u64::from(high) << 32
     }
@@ -60,7 +68,7 @@ impl<const ALONG_K: bool> Descriptor<ALONG_K> {
         };
         for (i, chunk) in (0..).zip(bytes.chunks_exact_mut(width)) {
             warpkit_sim::hooks::read_shared(
-                swizzle(self.0.address() + start + i * step),
+                swizzle(self.panels.address() + self.offset + start + i * step),
                 chunk,
                 width,
             );

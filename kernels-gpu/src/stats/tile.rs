@@ -1,0 +1,186 @@
+//! A tile of whole rows in shared memory, and its copies in and out.
+//!
+//! The block moves a tile as one sequence, so its accesses coalesce however short the rows are.
+//! They are 16 bytes wide where the rows allow, and single elements otherwise.
+
+use warpkit_std::{GlobalPtr, SharedPtr, hint, thread};
+
+use super::{BATCH_PIECES, INPUT, OUTPUT, Pass};
+use crate::number::Real;
+use crate::piece::is_aligned;
+use crate::walk::{Axis, Divisor, Walk};
+
+/// How rows are cut into tiles. A tile's rows come from one *run*: the samples' fastest axis.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Tiling {
+    /// The steps between the rows of a run, in the input, the output and the statistics.
+    pub(super) steps: [i64; 3],
+    run_rows: u64,
+    tile_rows: u64,
+    tiles_per_run: Divisor,
+    /// 2^32 over a row's length, rounded up, which divides an element's place in a tile by it.
+    reciprocal: u32,
+    /// The elements between rows on chip.
+    pub(super) pitch: u32,
+    /// Whether a tile is one dense line, in both arrays and on chip.
+    gapless: bool,
+}
+
+impl Tiling {
+    /// Tiles of `rows` along `run`, of at most 2^16 elements, in rows of `length` from 2 up.
+    pub fn new(run: Axis<3>, rows: u64, length: u64, pitch: u32, gapless: bool) -> Self {
+        Self {
+            steps: run.steps,
+            run_rows: run.extent,
+            tile_rows: rows,
+            tiles_per_run: Divisor::new(run.extent.div_ceil(rows)),
+            reciprocal: (1u64 << 32).div_ceil(length) as u32,
+            pitch,
+            gapless,
+        }
+    }
+
+    /// Where tile `index` starts in the three arrays, and its rows.
+    #[inline]
+    pub fn tile(&self, index: u32, runs: &Walk<3>) -> ([i64; 3], u32) {
+        let (run, tile) = self.tiles_per_run.div_rem(index.into());
+        let (starts, first) = (runs.offsets(run), tile * self.tile_rows);
+        let offsets = core::array::from_fn(|i| starts[i] + first as i64 * self.steps[i]);
+        (offsets, (self.run_rows - first).min(self.tile_rows) as u32)
+    }
+}
+
+/// A block's rows, whose vectors have `V` elements.
+pub(super) struct Tile<'a, T, const V: usize> {
+    pub pass: &'a Pass,
+    pub on_chip: SharedPtr<T>,
+    pub offsets: [i64; 3],
+    pub rows: u32,
+}
+
+impl<T: Real, const V: usize> Tile<'_, T, V> {
+    #[inline]
+    fn elements(&self) -> u32 {
+        self.rows * self.pass.values.length as u32
+    }
+
+    #[inline]
+    fn first(&self, which: usize) -> GlobalPtr<T> {
+        [self.pass.input, self.pass.output][which]
+            .cast()
+            .offset(self.offsets[which])
+    }
+
+    /// Whether the tile is one line of whole, aligned vectors in array `which` and on chip.
+    #[inline]
+    fn is_one_line(&self, which: usize) -> bool {
+        (self.pass.tiling.gapless || self.rows == 1)
+            && self.starts_as_vectors(which)
+            && self.elements().is_multiple_of(V as u32)
+    }
+
+    /// Whether each row is.
+    #[inline]
+    fn has_vector_rows(&self, which: usize) -> bool {
+        let sizes = self.pass.values.length | self.pass.tiling.steps[which] as u64;
+        self.starts_as_vectors(which) && sizes.is_multiple_of(V as u64)
+    }
+
+    #[inline]
+    fn starts_as_vectors(&self, which: usize) -> bool {
+        self.pass.values.steps[which] == 1 && is_aligned::<T, V>(self.first(which))
+    }
+
+    /// Where element `index` of the tile is in array `which`, and on chip.
+    #[inline]
+    fn locate<const ONE_LINE: bool>(
+        &self,
+        which: usize,
+        index: u32,
+    ) -> (GlobalPtr<T>, SharedPtr<T>) {
+        if ONE_LINE {
+            return (
+                self.first(which).offset(index.into()),
+                self.on_chip.offset(index),
+            );
+        }
+        let Pass { values, tiling, .. } = self.pass;
+        let row = ((u64::from(index) * u64::from(tiling.reciprocal)) >> 32) as u32;
+        let column = index - row * values.length as u32;
+        let offset = i64::from(row) * tiling.steps[which] + i64::from(column) * values.steps[which];
+        (
+            self.first(which).offset(offset),
+            self.on_chip.offset(row * tiling.pitch + column),
+        )
+    }
+
+    /// # Safety
+    /// The whole block calls this, under the plan's guarantee.
+    #[inline]
+    pub unsafe fn copy_in(&self) {
+        // SAFETY: each width is used only where the tile is whole, aligned pieces of it.
+        unsafe {
+            if self.is_one_line(INPUT) {
+                self.read_pieces::<V, { BATCH_PIECES + 1 }, true>();
+            } else if self.has_vector_rows(INPUT) {
+                self.read_pieces::<V, BATCH_PIECES, false>();
+            } else {
+                self.read_pieces::<1, { 2 * BATCH_PIECES }, false>();
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn read_pieces<const WIDTH: usize, const BATCH: usize, const ONE_LINE: bool>(&self) {
+        let spacing = thread::block_dim_x() * WIDTH as u32;
+        let mut first = thread::thread_idx_x() * WIDTH as u32;
+        while first < self.elements() {
+            let index = |i: usize| first + i as u32 * spacing;
+            let mut batch = [[T::ZERO; WIDTH]; BATCH];
+            // SAFETY: pieces of the tile, each this thread's own.
+            unsafe {
+                for i in 0..BATCH {
+                    if index(i) < self.elements() {
+                        batch[i] = self.locate::<ONE_LINE>(INPUT, index(i)).0.read_array();
+                    }
+                }
+                for i in 0..BATCH {
+                    if index(i) < self.elements() {
+                        self.locate::<ONE_LINE>(INPUT, index(i))
+                            .1
+                            .write_array(batch[i]);
+                    }
+                }
+            }
+            first = hint::opaque(index(BATCH));
+        }
+    }
+
+    /// # Safety
+    /// The whole block calls this, under the plan's guarantee.
+    #[inline]
+    pub unsafe fn copy_out(&self) {
+        // SAFETY: each width is used only where the tile is whole, aligned pieces of it.
+        unsafe {
+            if self.is_one_line(OUTPUT) {
+                self.write_pieces::<V, true>();
+            } else if self.has_vector_rows(OUTPUT) {
+                self.write_pieces::<V, false>();
+            } else {
+                self.write_pieces::<1, false>();
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn write_pieces<const WIDTH: usize, const ONE_LINE: bool>(&self) {
+        let mut index = thread::thread_idx_x() * WIDTH as u32;
+        while index < self.elements() {
+            let (target, source) = self.locate::<ONE_LINE>(OUTPUT, index);
+            // SAFETY: a piece of the tile that is this thread's own.
+            unsafe { target.write_array::<WIDTH>(source.read_array()) };
+            index += thread::block_dim_x() * WIDTH as u32;
+        }
+    }
+}

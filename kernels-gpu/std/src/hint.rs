@@ -1,0 +1,61 @@
+//! Hints to the compiler, the assembler and the caches. None changes what a kernel computes.
+
+use bytemuck::Pod;
+
+use crate::GlobalPtr;
+
+/// Reads a word that the compiler may then reuse, even across stores and barriers.
+///
+/// # Safety
+/// The word exists, and nothing writes it during the launch.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub unsafe fn read_constant(word: GlobalPtr<u32>) -> u32 {
+    on_target! {
+        gpu: pure_asm!("ld.global.nc.b32 {}, [{}];", reg32, in(reg64) word.address()),
+        // SAFETY: the caller's promise.
+        cpu: unsafe { word.read() },
+    }
+}
+
+/// Writes 16 bytes that will not be read soon, so that L2 gives them up first.
+///
+/// # Safety
+/// As [`GlobalPtr::write_array`].
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub unsafe fn write_streaming<T: Pod, const N: usize>(first: GlobalPtr<T>, values: [T; N]) {
+    const { assert!(size_of::<[T; N]>() == 16, "a streaming write has 16 bytes") };
+    on_target! {
+        gpu: {
+            let words: [u32; 4] = bytemuck::cast(values);
+            effect_asm!(
+                "st.global.cs.v4.b32 [{}], {{{}, {}, {}, {}}};",
+                in(reg64) first.address(), in(reg32) words[0], in(reg32) words[1], in(reg32) words[2], in(reg32) words[3]
+            )
+        },
+        // SAFETY: the caller's promise.
+        cpu: unsafe { first.write_array(values) },
+    }
+}
+
+/// The same value, but unknown to the compiler: a loop up to it is not unrolled, and what depends
+/// on it is not worked out early and kept in registers.
+#[inline(always)]
+pub fn opaque(value: u32) -> u32 {
+    on_target! {
+        gpu: {
+            let mut value = value;
+            effect_asm!("// {}", inout(reg32) value);
+            value
+        },
+        cpu: value,
+    }
+}
+
+/// Has all the loads before this point issued before it. To save registers, the assembler may
+/// otherwise wait for one before it issues the next.
+#[inline(always)]
+pub fn issue_loads() {
+    on_target! { gpu: effect_asm!("{{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }}"), cpu: {} }
+}
