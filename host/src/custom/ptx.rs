@@ -57,6 +57,12 @@ pub(super) struct Declared {
 /// Each entry's name and declaration.
 pub(super) fn declarations(ptx: &str) -> impl Iterator<Item = (&str, Declared)> {
     let arrays: Vec<_> = ptx.lines().filter_map(shared_array).collect();
+    // The assembler pads the static arrays up to the dynamic part, if the module has one.
+    let align = if ptx.contains(".extern .shared") {
+        1024
+    } else {
+        1
+    };
     ptx.split(".visible .entry ")
         .skip(1)
         .filter_map(move |entry| {
@@ -69,7 +75,10 @@ pub(super) fn declarations(ptx: &str) -> impl Iterator<Item = (&str, Declared)> 
                 .filter(|(symbol, _)| body.contains(&format!(" {symbol};")));
             let declared = Declared {
                 signature: mark.and_then(|mark| mark.trim().parse().ok()),
-                static_shared_bytes: used.map(|(_, bytes)| bytes).sum(),
+                static_shared_bytes: used
+                    .map(|(_, bytes)| bytes)
+                    .sum::<u32>()
+                    .next_multiple_of(align),
             };
             Some((name, declared))
         })

@@ -83,7 +83,7 @@ fn limits_are_checked_and_named() -> Result<()> {
     assert_refused(
         result,
         ErrorKind::InvalidArgument,
-        &["256 static", &shared.to_string()],
+        &["1024 static", &shared.to_string()],
     );
     Ok(device().synchronize()?)
 }
