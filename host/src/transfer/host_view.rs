@@ -1,11 +1,11 @@
 //! A host array of any layout with its type erased, and copies between it and dense buffers.
 
 use std::ops::Range;
-use std::ptr;
 
 use ndarray::{ArrayRef, Dimension};
 use smallvec::smallvec;
 
+use super::streaming;
 use crate::array::layout::{Layout, PerAxis};
 use crate::{Element, Result};
 
@@ -116,6 +116,7 @@ impl HostView {
                 dense = dense.add(count);
             }
         });
+        streaming::fence();
     }
 }
 
@@ -156,7 +157,8 @@ fn for_each_run(layout: &Layout, elements: Range<usize>, mut visit: impl FnMut(i
 
 /// # Safety
 ///
-/// Both pointers are valid for `count` elements at their steps, and the two do not overlap.
+/// Both pointers are valid for `count` elements at their steps, the two do not overlap, and
+/// [`streaming::fence`] follows.
 unsafe fn copy_strided<T: Copy>(
     from: *const T,
     from_step: isize,
@@ -167,7 +169,7 @@ unsafe fn copy_strided<T: Copy>(
     // SAFETY: the caller's promise.
     unsafe {
         if from_step == 1 && to_step == 1 {
-            return ptr::copy_nonoverlapping(from, to, count);
+            return streaming::copy(from.cast(), to.cast(), count * size_of::<T>());
         }
         for i in 0..count as isize {
             *to.offset(i * to_step) = *from.offset(i * from_step);

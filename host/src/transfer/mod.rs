@@ -3,7 +3,9 @@
 mod host_view;
 mod pinned;
 mod plain;
+mod relay;
 mod staging;
+mod streaming;
 
 pub use pinned::PinnedArray;
 pub(crate) use staging::Staging;

@@ -1,68 +1,59 @@
-//! Moving ordinary host memory at the speed of the bus.
+//! The pinned memory through which ordinary arrays move at the speed of the bus.
 //!
-//! The GPU copies only pinned memory at full speed, and one core cannot fill pinned memory that
-//! fast. So several threads each take the next chunk of the array and pass it through one of their
-//! two pinned buffers, while the GPU copies the other.
+//! The GPU copies only pinned memory at full speed, and one core cannot fill it that fast.
 
 use std::num::NonZero;
-use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
-use std::{panic, thread};
+use std::thread;
 
 use super::host_view::{Direction, HostView};
-use crate::backend::{Session, Timing};
-use crate::{Event, Result, Stream, lock};
+use super::relay::{CHUNK_BYTES, Relay};
+use crate::backend::Session;
+use crate::{Result, Stream, lock};
 
-/// Long enough to hide the cost of a driver call, and short enough to stay in a core's cache.
-const CHUNK_BYTES: usize = 1 << 20;
-const BUFFERS_PER_WORKER: usize = 2;
-/// A thread is not worth starting for less.
-const CHUNKS_PER_WORKER: usize = 4;
-const MAX_WORKERS: usize = 16;
 /// Below this the driver's own staging is as fast.
-pub(super) const WORTHWHILE_BYTES: usize = 4 * CHUNK_BYTES;
+pub(super) const WORTHWHILE_BYTES: usize = 4 << 20;
+const LARGEST_RING_BYTES: usize = 32 << 20;
+/// A thread is not worth starting for less.
+const BYTES_PER_THREAD: usize = 2 << 20;
+/// More than it takes to keep up with the bus.
+const MAX_THREADS: usize = 12;
 
-const _: () = assert!(2 * MAX_WORKERS * BUFFERS_PER_WORKER * CHUNK_BYTES <= 256 << 20);
-
-/// A device's pinned buffers: one set for each direction, so that both can run at once.
+/// A device's rings: one for each direction, so that both can run at once.
 #[derive(Default)]
-pub(crate) struct Staging([Mutex<Option<Area>>; 2]);
+pub(crate) struct Staging([Mutex<Option<Ring>>; 2]);
 
-struct Area {
+struct Ring {
     start: NonNull<u8>,
     bytes: usize,
 }
 
-// SAFETY: it owns plain memory, which each worker uses a separate part of.
-unsafe impl Send for Area {}
-// SAFETY: as above.
-unsafe impl Sync for Area {}
+// SAFETY: it owns plain memory, which any thread may use or free.
+unsafe impl Send for Ring {}
 
 impl Staging {
     pub fn release(&self, session: &Session<'_>) {
         self.0
             .iter()
-            .for_each(|area| release(session, &mut lock(area)));
+            .for_each(|ring| release(session, &mut lock(ring)));
     }
 }
 
-fn release(session: &Session<'_>, area: &mut Option<Area>) {
-    if let Some(Area { start, bytes }) = area.take() {
-        // SAFETY: every transfer waits for its copies before it gives up the area's lock.
+fn release(session: &Session<'_>, ring: &mut Option<Ring>) {
+    if let Some(Ring { start, bytes }) = ring.take() {
+        // SAFETY: every transfer waits for its copies before it gives up the ring's lock.
         unsafe { session.release_pinned(start, bytes) };
     }
 }
 
-fn worker_count(bytes: usize) -> usize {
+fn thread_count(bytes: usize) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-    (bytes / (CHUNK_BYTES * CHUNKS_PER_WORKER)).clamp(1, MAX_WORKERS.min(*CORES))
+    (bytes / BYTES_PER_THREAD).clamp(1, MAX_THREADS.min(*CORES))
 }
 
-/// Copies between `host` and the dense device memory at `address`. Unless it fails, the copies are
-/// done when it returns.
+/// Copies between `host` and the dense device memory at `address`, and waits for that.
 ///
 /// # Safety
 ///
@@ -75,129 +66,30 @@ pub(super) unsafe fn transfer(
     host: &HostView,
     address: u64,
 ) -> Result<()> {
-    let workers = worker_count(host.bytes());
-    let bytes = workers.next_power_of_two() * BUFFERS_PER_WORKER * CHUNK_BYTES;
+    let bytes = host
+        .bytes()
+        .clamp(CHUNK_BYTES, LARGEST_RING_BYTES)
+        .next_power_of_two();
     let mut slot = lock(&stream.context().staging.0[direction as usize]);
-    if slot.as_ref().is_some_and(|area| area.bytes < bytes) {
+    if slot.as_ref().is_some_and(|ring| ring.bytes < bytes) {
         release(session, &mut slot);
     }
-    let area = match &mut *slot {
-        Some(area) => area,
-        empty => empty.insert(Area {
+    let ring = match &mut *slot {
+        Some(ring) => ring,
+        empty => empty.insert(Ring {
             start: session.acquire_pinned(bytes)?,
             bytes,
         }),
     };
-    let job = Job {
-        stream,
-        direction,
-        host,
-        address,
-        area,
-        next: AtomicUsize::new(0),
+    let helpers = thread_count(host.bytes()) - 1;
+    // SAFETY: the caller's promise. The ring is locked, and is a power of two of chunks.
+    let result = unsafe {
+        Relay::new(direction, host, ring.start.as_ptr(), bytes)
+            .run(session, stream, address, helpers)
     };
-    let result = job.share(0..workers);
     if result.is_err() {
-        // The buffers may not be reused under a copy that is still running.
+        // The ring may not be reused under a copy that is still running.
         let _ = session.synchronize_stream(stream.handle());
     }
     result
-}
-
-/// One transfer, for which the caller of [`transfer`] has vouched.
-struct Job<'a> {
-    stream: &'a Stream,
-    direction: Direction,
-    host: &'a HostView,
-    address: u64,
-    area: &'a Area,
-    /// The first byte that no worker has taken.
-    next: AtomicUsize,
-}
-
-/// A chunk that the GPU has been asked to copy to or from a buffer.
-struct InFlight {
-    chunk: Range<usize>,
-    copied: Event,
-}
-
-impl Job<'_> {
-    /// Runs the `workers`. Each thread starts half of the rest, so that all are soon running.
-    fn share(&self, workers: Range<usize>) -> Result<()> {
-        if workers.len() == 1 {
-            // After a failure the other workers find nothing left to take.
-            let give_up = |_: &_| self.next.store(self.host.bytes(), Ordering::Relaxed);
-            return self.work(workers.start).inspect_err(give_up);
-        }
-        let middle = workers.start + workers.len() / 2;
-        thread::scope(|scope| {
-            // If no thread can be started, this half takes all the chunks.
-            let helper =
-                thread::Builder::new().spawn_scoped(scope, || self.share(middle..workers.end));
-            let own = self.share(workers.start..middle);
-            let theirs = helper.map_or(Ok(Ok(())), |helper| helper.join());
-            own.and(theirs.unwrap_or_else(|payload| panic::resume_unwind(payload)))
-        })
-    }
-
-    fn take_chunk(&self) -> Option<Range<usize>> {
-        let (start, end) = (
-            self.next.fetch_add(CHUNK_BYTES, Ordering::Relaxed),
-            self.host.bytes(),
-        );
-        (start < end).then(|| start..end.min(start + CHUNK_BYTES))
-    }
-
-    fn work(&self, worker: usize) -> Result<()> {
-        let session = self.stream.context().enter()?;
-        let mut in_flight = [const { None }; BUFFERS_PER_WORKER];
-        loop {
-            for (index, slot) in in_flight.iter_mut().enumerate() {
-                let offset = (worker * BUFFERS_PER_WORKER + index) * CHUNK_BYTES;
-                let buffer = self.area.start.as_ptr().wrapping_add(offset);
-                if let Some(previous) = slot.take() {
-                    self.finish(previous, buffer)?;
-                }
-                *slot = self
-                    .take_chunk()
-                    .map(|chunk| self.start(&session, chunk, buffer))
-                    .transpose()?;
-            }
-            if in_flight.iter().all(Option::is_none) {
-                return Ok(());
-            }
-        }
-    }
-
-    fn start(
-        &self,
-        session: &Session<'_>,
-        chunk: Range<usize>,
-        buffer: *mut u8,
-    ) -> Result<InFlight> {
-        let (stream, address) = (self.stream.handle(), self.address + chunk.start as u64);
-        // SAFETY: this worker alone has the chunk and the buffer, whose last copy has finished.
-        unsafe {
-            match self.direction {
-                Direction::Upload => {
-                    self.host.exchange(Direction::Upload, chunk.clone(), buffer);
-                    session.upload(stream, buffer, address, chunk.len())?;
-                }
-                Direction::Download => session.download(stream, address, buffer, chunk.len())?,
-            }
-        }
-        Ok(InFlight {
-            chunk,
-            copied: Event::record(session, self.stream, Timing::Off)?,
-        })
-    }
-
-    fn finish(&self, InFlight { chunk, copied }: InFlight, buffer: *mut u8) -> Result<()> {
-        copied.synchronize()?;
-        if self.direction == Direction::Download {
-            // SAFETY: this worker alone has the chunk and the buffer, which now holds it.
-            unsafe { self.host.exchange(Direction::Download, chunk, buffer) };
-        }
-        Ok(())
-    }
 }

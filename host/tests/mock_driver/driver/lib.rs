@@ -107,7 +107,7 @@ functions! { m;
     Final cuEventDestroy_v2(event: usize) { m.destroy(event, "event"); m.events.remove(&event); }
     Bound cuEventRecord(event: usize, stream: usize) { m.expect(stream, "stream"); m.events.insert(event, m.end_of(stream)); }
     Final cuEventSynchronize(event: usize) { m.run_to(m.events[&event]) }
-    Bound cuEventQuery(event: usize) { if !m.has_reached(m.events[&event]) { return Err(600); } }
+    Bound cuEventQuery(event: usize) { if !m.poll(event) { return Err(600); } }
     Bound cuEventElapsedTime(out: *mut f32) { *out = 1.5 }
 
     Bound cuMemGetInfo_v2(free: Out, total: Out) { (*free, *total) = (m.config.memory - m.used_bytes(), m.config.memory) }

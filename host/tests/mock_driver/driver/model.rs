@@ -54,6 +54,8 @@ pub struct Model {
     pub blocks: BTreeMap<usize, Block>,
     pub retains: usize,
     queues: BTreeMap<usize, Queue>,
+    /// The event last asked about, and how many times in a row.
+    polled: (usize, usize),
     next_handle: usize,
 }
 
@@ -68,6 +70,7 @@ impl Model {
             blocks: BTreeMap::new(),
             retains: 0,
             queues: BTreeMap::new(),
+            polled: (0, 0),
             next_handle: 100,
         }
     }
@@ -132,7 +135,21 @@ impl Model {
         )
     }
 
-    pub fn has_reached(&self, Position(stream, count): Position) -> bool {
+    /// Whether an event is complete. Asking about the same one again and again counts as waiting.
+    pub fn poll(&mut self, event: usize) -> bool {
+        let times = if self.polled.0 == event {
+            self.polled.1 + 1
+        } else {
+            1
+        };
+        self.polled = (event, times);
+        if times > 2 {
+            self.run_to(self.events[&event]);
+        }
+        self.has_reached(self.events[&event])
+    }
+
+    fn has_reached(&self, Position(stream, count): Position) -> bool {
         self.queues
             .get(&stream)
             .is_none_or(|queue| queue.done >= count)
