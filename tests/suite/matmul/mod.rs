@@ -230,6 +230,25 @@ fn skinny_shapes(kernel: MatmulKernel) -> Result<()> {
     })
 }
 
+/// f32 has tiles of its own for a narrow C, when k is too long to hold on chip.
+#[test]
+fn narrow_tiles() -> Result<()> {
+    let long = scaled(500, 33_001);
+    let shapes = [
+        [long, 29, 130],
+        [29, long, 130],
+        [long, 32, 136],
+        [32, long, 136],
+    ];
+    for_each(
+        shapes.into_iter().zip([0, 0, 1, 2]),
+        |(sides, which), rng| {
+            let problem = Problem::dense(MatmulKernel::RegisterBlocked, Format::F32, sides);
+            transposing(problem, which).check(device(), rng)
+        },
+    )
+}
+
 /// With k = 0 the result is beta C, whatever the memory held before.
 fn degenerate_sides(kernel: MatmulKernel) -> Result<()> {
     in_every_format(kernel, (6, 6), &|format, number, _, _| {
