@@ -3,43 +3,50 @@
 /// The most axes a [`Walk`] has. The host merges axes first, so few arrays need more than two.
 pub const MAX_AXES: usize = 4;
 
-/// Division by a run-time constant as a multiply and a shift (Granlund and Montgomery), since a
-/// GPU has no integer divider.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub struct Divisor {
-    value: u64,
-    multiplier: u64,
-    shift: u32,
-}
-
-impl Divisor {
-    /// Prepares division by `value`, which is below 2^63. Zero is taken as one.
-    pub const fn new(value: u64) -> Self {
-        let value = if value == 0 { 1 } else { value };
-        let shift = value.next_power_of_two().ilog2();
-        let excess = (1 << shift) - value as u128;
-        let multiplier = ((excess << 64) / value as u128) as u64 + 1;
-        Self {
-            value,
-            multiplier,
-            shift,
+macro_rules! divisor {
+    ($name:ident, $word:ty, $double:ty, $limit:literal) => {
+        #[doc = concat!("Division of numbers below ", $limit, " by a run-time constant, as a multiply and a shift")]
+        /// (Granlund and Montgomery), since a GPU has no integer divider.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(C)]
+        pub struct $name {
+            value: $word,
+            multiplier: $word,
+            shift: u32,
         }
-    }
 
-    /// The number divided by.
-    pub const fn get(self) -> u64 {
-        self.value
-    }
+        impl $name {
+            #[doc = concat!("Prepares division by `value`, which is at most ", $limit, ". Zero is taken as one.")]
+            pub const fn new(value: $word) -> Self {
+                let value = if value == 0 { 1 } else { value };
+                let shift = value.next_power_of_two().ilog2();
+                let excess = (1 << shift) - value as $double;
+                let multiplier = ((excess << <$word>::BITS) / value as $double) as $word + 1;
+                Self {
+                    value,
+                    multiplier,
+                    shift,
+                }
+            }
 
-    /// The quotient and remainder of `n`, which is below 2^63.
-    #[inline]
-    pub const fn div_rem(self, n: u64) -> (u64, u64) {
-        let high = ((n as u128 * self.multiplier as u128) >> 64) as u64;
-        let quotient = (high + n) >> self.shift;
-        (quotient, n - quotient * self.value)
-    }
+            /// The number divided by.
+            #[inline]
+            pub const fn get(self) -> $word {
+                self.value
+            }
+
+            /// The quotient and remainder of `n`.
+            #[inline]
+            pub const fn div_rem(self, n: $word) -> ($word, $word) {
+                let high = ((n as $double * self.multiplier as $double) >> <$word>::BITS) as $word;
+                let quotient = (high + n) >> self.shift;
+                (quotient, n - quotient * self.value)
+            }
+        }
+    };
 }
+divisor!(Divisor, u64, u128, "2^63");
+divisor!(SmallDivisor, u32, u64, "2^31");
 
 /// One axis that `N` arrays share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,6 +150,10 @@ mod tests {
                     (n / value, n % value),
                     "{n} / {value}"
                 );
+                if let (Ok(n), Ok(value)) = (i32::try_from(n), i32::try_from(value)) {
+                    let (n, value) = (n as u32, value as u32);
+                    assert_eq!(SmallDivisor::new(value).div_rem(n), (n / value, n % value));
+                }
             }
         }
     }

@@ -2,9 +2,10 @@
 
 use warpkit_kernels::piece::{Lines, VECTOR_BYTES};
 use warpkit_kernels::stats::{
-    BATCH_PIECES, Moments, Pass, ROWS_MAX_THREADS, Sink, THREADS, Tiling, rows_shared_bytes,
+    BATCH_PIECES, Moments, Pass, RESIDENT_BLOCKS, ROWS_MAX_THREADS, Sink, THREADS, Tiling,
+    rows_shared_bytes,
 };
-use warpkit_kernels::walk::{Axis, Walk};
+use warpkit_kernels::walk::{Axis, Divisor, Walk};
 use warpkit_std::GlobalPtr;
 
 use super::axes::{self, merged};
@@ -13,14 +14,13 @@ use crate::DeviceInfo;
 use crate::array::layout::Layout;
 use crate::backend::Grid;
 
-/// The blocks of `along` or `across` that fit on a multiprocessor.
-const RESIDENT_BLOCKS: u64 = 4;
-/// The chunks that a block scores, which pay for working out the scaler.
-const ALONG_SCORE_CHUNKS: u64 = 1;
-const ACROSS_SCORE_CHUNKS: u64 = 4;
-/// The most of a row that one lane of `rows` takes: a tile of 256 threads is then at most 40 KiB.
+/// The columns of a block of `across`, unless it can have them all. Fewer columns leave fewer
+/// partial moments to merge.
+const ACROSS_COLUMNS: u64 = 64;
+/// The least threads in a block of `rows`.
+const ROWS_THREADS: u64 = 128;
+/// The most of a row that one lane of `rows` takes: eight blocks then fit on a multiprocessor.
 const LANE_BYTES: u64 = 160;
-const MAX_GRID_Y: u64 = 65535;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Technique {
@@ -36,7 +36,8 @@ pub(crate) struct StatsPlan {
     pub pass: Pass,
     /// The blocks that share a sample while it is measured.
     pub measure_splits: u64,
-    /// The blocks that share a sample while it is scored by given moments.
+    /// The blocks that share a sample while it is scored by given moments: one for each chunk, as
+    /// short blocks keep the accesses in order, which suits the memory.
     pub score_splits: u64,
     /// The blocks of one split.
     groups: u64,
@@ -65,7 +66,7 @@ impl StatsPlan {
             sink: Sink::moments_only(GlobalPtr::null(), 0.0),
             clip: f64::INFINITY,
             omit_nan: false,
-            gapless: tune("WK_STREAM", 1) == 1,
+            groups: Divisor::new(1),
             splits: divisor(1),
             samples_per_block: divisor(1),
             lanes: divisor(1),
@@ -73,7 +74,7 @@ impl StatsPlan {
             values,
             samples,
         };
-        let resident = u64::from(device.multiprocessors()) * tune("WK_RESIDENT", RESIDENT_BLOCKS);
+        let resident = u64::from(device.multiprocessors() * RESIDENT_BLOCKS);
         let nearest_sample = sample_axes
             .first()
             .map_or(u64::MAX, |axis| axis.steps[0].unsigned_abs());
@@ -100,7 +101,7 @@ impl StatsPlan {
         } else {
             (4 * resident).div_ceil(groups)
         };
-        let score_splits = chunks.div_ceil(tune("WK_ALONG_CHUNKS", ALONG_SCORE_CHUNKS));
+        let score_splits = chunks;
         Self {
             technique: Technique::Along,
             pass,
@@ -112,7 +113,11 @@ impl StatsPlan {
 
     fn across(mut pass: Pass, width: u64, resident: u64) -> Self {
         let (rows, batch) = (pass.values.length, BATCH_PIECES as u64 * width);
-        let columns = pass.samples.count().min(tune("WK_COLUMNS", THREADS.into()));
+        let columns = match pass.samples.count() {
+            all if all <= 2 * ACROSS_COLUMNS => all,
+            all if rows < 4 * batch => all.min(THREADS.into()),
+            _ => tune("WK_COLUMNS", ACROSS_COLUMNS),
+        };
         let lanes = (u64::from(THREADS) / columns).min(rows);
         (pass.samples_per_block, pass.lanes) = (divisor(columns), divisor(lanes));
         let (groups, chunks) = (
@@ -120,9 +125,8 @@ impl StatsPlan {
             rows.div_ceil(lanes * batch),
         );
         let measure_splits = (resident / groups).min(chunks / 2).max(1);
-        let score_splits = chunks
-            .div_ceil(tune("WK_ACROSS_CHUNKS", ACROSS_SCORE_CHUNKS))
-            .min(MAX_GRID_Y);
+        let score_splits = chunks;
+        pass.groups = Divisor::new(groups);
         Self {
             technique: Technique::Across,
             pass,
@@ -136,10 +140,10 @@ impl StatsPlan {
         let (run, others) = sample_axes.split_first().unwrap_or((&Axis::SINGLE, &[]));
         let (length, size) = (pass.values.length, VECTOR_BYTES as u64 / width);
         let lanes = (length * size)
-            .div_ceil(tune("WK_LANE_BYTES", LANE_BYTES))
+            .div_ceil(LANE_BYTES)
             .next_power_of_two()
             .min(ROWS_MAX_THREADS.into());
-        let threads = lanes.max(tune("WK_ROW_THREADS", THREADS.into()));
+        let threads = lanes.max(ROWS_THREADS);
         let rows = threads / lanes;
         // An odd number of vectors between rows spreads a warp's rows over the banks. Dense rows
         // that are not whole vectors are spread already, and are copied as one line.
@@ -172,8 +176,7 @@ impl StatsPlan {
     /// The grid of a pass with `splits`.
     pub fn grid(&self, splits: u64) -> Grid {
         match self.technique {
-            Technique::Along => Grid::blocks(self.groups * splits),
-            Technique::Across => Grid::blocks_3d([self.groups, splits, 1]),
+            Technique::Along | Technique::Across => Grid::blocks(self.groups * splits),
             Technique::Rows {
                 threads,
                 shared_bytes,
@@ -271,7 +274,7 @@ mod tests {
                     plan.measure_splits == 1
                         || plan.moments_bytes(plan.measure_splits + 1) < 9 << 20
                 );
-                assert!(plan.technique != Technique::Across || plan.score_splits <= MAX_GRID_Y);
+                assert!(plan.groups * plan.score_splits <= i32::MAX as u64);
             }
         }
     }

@@ -1,11 +1,9 @@
 //! What every matmul kernel is told, and how it finds its part.
 
-use core::num::NonZeroU32;
-
 use warpkit_std::GlobalPtr;
 
 use super::emulation::Fallback;
-use crate::walk::{Divisor, Walk};
+use crate::walk::{Divisor, SmallDivisor, Walk};
 
 /// A's place in an array of offsets.
 pub const A: usize = 0;
@@ -36,6 +34,12 @@ impl Matrix {
             row_step: self.column_step,
             column_step: self.row_step,
         }
+    }
+
+    /// Whether a row's elements are nearer each other in memory than a column's.
+    #[inline]
+    pub fn is_row_major(&self) -> bool {
+        self.column_step.unsigned_abs() <= self.row_step.unsigned_abs()
     }
 
     /// An element of the matrix that starts `offset` elements in.
@@ -70,7 +74,7 @@ pub struct Problem {
     /// Whether C has the accumulators' type instead of the operands'.
     pub wide_output: bool,
     /// The parts that K is cut into. Each has its own C.
-    pub splits: NonZeroU32,
+    pub splits: SmallDivisor,
     /// The length of each part but the last: a multiple of the kernel's step.
     pub split_length: u64,
     /// The elements between the Cs of two parts.
@@ -89,33 +93,50 @@ pub struct Problem {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct TileOrder {
-    /// The rows of tiles.
-    pub rows: NonZeroU32,
-    /// The columns of tiles.
-    pub columns: NonZeroU32,
-    /// The rows of tiles in a band, at most `rows`.
-    pub band_rows: NonZeroU32,
     /// The tiles of all splits and batches.
     pub count: u32,
+    columns: u32,
+    /// The bands that are not cut short by the edge.
+    whole_bands: u32,
+    per_matrix: SmallDivisor,
+    per_band: SmallDivisor,
+    /// The rows of tiles in a whole band, and in the one after those.
+    heights: [SmallDivisor; 2],
 }
 
 impl TileOrder {
+    /// The order for `matrices` of `rows` by `columns` tiles. If there are 2^31 or more in all, the
+    /// count is one that no grid can have.
+    pub fn new([rows, columns]: [u64; 2], band_rows: u64, matrices: u64) -> Self {
+        let band_rows = band_rows.min(rows).max(1);
+        let narrow = |count: u64| count.min(1 << 31) as u32;
+        Self {
+            count: narrow(rows * columns * matrices),
+            columns: narrow(columns),
+            whole_bands: narrow(rows / band_rows),
+            per_matrix: SmallDivisor::new(narrow(rows * columns)),
+            per_band: SmallDivisor::new(narrow(band_rows * columns)),
+            heights: [band_rows, rows % band_rows].map(|rows| SmallDivisor::new(narrow(rows))),
+        }
+    }
+
     /// The row and column of tile `index`, and the number of its matrix.
     #[inline]
     fn locate(&self, index: u32) -> (u32, u32, u32) {
-        let per_matrix = self.rows.saturating_mul(self.columns);
-        let per_band = self.band_rows.saturating_mul(self.columns);
-        let (matrix, index) = (index / per_matrix, index % per_matrix);
-        let (band, index) = (index / per_band, index % per_band);
-        let top = band * self.band_rows.get();
-        let height = (self.rows.get() - top).min(self.band_rows.get());
-        let height = NonZeroU32::new(height).unwrap_or(NonZeroU32::MIN);
-        let column = if band % 2 == 0 {
-            index / height
+        let (matrix, index) = self.per_matrix.div_rem(index);
+        let (band, index) = self.per_band.div_rem(index);
+        let [whole, short] = self.heights.map(|height| height.div_rem(index));
+        let (column, row) = if band < self.whole_bands {
+            whole
         } else {
-            self.columns.get() - 1 - index / height
+            short
         };
-        (top + index % height, column, matrix)
+        let column = if band % 2 == 0 {
+            column
+        } else {
+            self.columns - 1 - column
+        };
+        (band * self.heights[0].get() + row, column, matrix)
     }
 }
 
@@ -143,12 +164,18 @@ impl Problem {
             u64::from(row) * u64::from(rows),
             u64::from(column) * u64::from(columns),
         );
-        self.part(
-            row,
-            column,
-            matrix % self.splits,
-            (matrix / self.splits).into(),
-        )
+        let (batch, split) = self.splits.div_rem(matrix);
+        self.part(row, column, split, batch.into())
+    }
+
+    /// An operand with its *lines* along K as rows: A, or B transposed. Then the first line of
+    /// `tile`, and the lines from there to the edge.
+    #[inline]
+    pub(super) fn lines(&self, tile: &Part, side: usize) -> (Matrix, u64, u64) {
+        match side {
+            A => (self.a, tile.row, self.m.get() - tile.row),
+            _ => (self.b.transposed(), tile.column, self.n.get() - tile.column),
+        }
     }
 
     /// Element `index` of all the Cs of one `split`, if there is one.
@@ -180,13 +207,7 @@ mod tests {
 
     #[test]
     fn the_order_visits_every_tile_once() {
-        let [rows, columns, band_rows] = [7, 5, 3].map(|n| NonZeroU32::new(n).unwrap());
-        let order = TileOrder {
-            rows,
-            columns,
-            band_rows,
-            count: 70,
-        };
+        let order = TileOrder::new([7, 5], 3, 2);
         let mut visits = [[[0; 5]; 7]; 2];
         for index in 0..order.count {
             let (row, column, matrix) = order.locate(index);

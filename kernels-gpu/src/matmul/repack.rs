@@ -90,7 +90,7 @@ pub(super) unsafe fn for_each_piece<T: Pod, const V: usize>(
 
     // A thread reads every few lines of the slow axis, at one place on the fast axis.
     let (fast, slow, spacing) = (id % SIDE, id / SIDE, THREADS / SIDE);
-    let by_rows = p.source.column_step.unsigned_abs() <= p.source.row_step.unsigned_abs();
+    let by_rows = p.source.is_row_major();
     let (row, column, lines, step, on_chip_step) = match by_rows {
         true => (slow, fast, rows, p.source.row_step, pitch::<T>()),
         false => (fast, slow, columns, p.source.column_step, 1),

@@ -29,10 +29,13 @@ struct Share<'a, T, const N: usize> {
 impl<'a, T: Real, const N: usize> Share<'a, T, N> {
     #[inline]
     fn new(pass: &'a Pass) -> Self {
-        let (block, width) = (thread::block_idx_x(), pass.samples_per_block);
+        let (split, block) = pass
+            .groups
+            .div_rem(hint::opaque(thread::block_idx_x()).into());
+        let width = pass.samples_per_block;
         let id = hint::opaque(thread::thread_idx_x());
         let (lane, column) = (id / width, id % width);
-        let sample = u64::from(block) * u64::from(width.get()) + u64::from(column);
+        let sample = block * u64::from(width.get()) + u64::from(column);
         let live = sample < pass.samples.count() && lane < pass.lanes.get();
         let offsets = pass.samples.offsets(if live { sample } else { 0 });
         let arrays = [
@@ -43,7 +46,7 @@ impl<'a, T: Real, const N: usize> Share<'a, T, N> {
             pass,
             arrays,
             place: offsets[STATISTICS],
-            split: thread::block_idx_y(),
+            split: split as u32,
             column,
             lane,
             live,
@@ -51,8 +54,9 @@ impl<'a, T: Real, const N: usize> Share<'a, T, N> {
     }
 
     /// Calls `visit` with each batch's first element in both arrays, their steps, and its length.
+    /// `ONCE` promises that there are as many splits as chunks.
     #[inline]
-    fn for_each_batch<const BACKWARD: bool>(
+    fn for_each_batch<const BACKWARD: bool, const ONCE: bool>(
         &self,
         mut visit: impl FnMut([GlobalPtr<T>; 2], [i64; 2], u32),
     ) {
@@ -76,13 +80,16 @@ impl<'a, T: Real, const N: usize> Share<'a, T, N> {
                 left if left >= chunk_rows => visit_at(row, N as u32),
                 left => visit_at(row, (left as u32 - 1) / lanes + 1),
             }
+            if ONCE {
+                break;
+            }
             row += u64::from(self.pass.splits.get()) * chunk_rows;
         }
     }
 
     #[inline]
-    unsafe fn score(&self, scaler: Scaler) {
-        self.for_each_batch::<true>(|starts, steps, length| {
+    unsafe fn score<const ONCE: bool>(&self, scaler: Scaler) {
+        self.for_each_batch::<true, ONCE>(|starts, steps, length| {
             // SAFETY: the batch is within the column, and this thread's own.
             unsafe {
                 let batch: [T; N] = read_elements(starts[INPUT], steps[INPUT], length as usize);
@@ -104,7 +111,7 @@ pub unsafe fn measure<T: Real, const N: usize>(p: &Pass) {
     // SAFETY: the plan's guarantee. A column's first slot is free for its scaler, as no merge
     // writes it.
     unsafe {
-        share.for_each_batch::<false>(|starts, steps, length| {
+        share.for_each_batch::<false, false>(|starts, steps, length| {
             let batch: [T; N] = read_elements(starts[INPUT], steps[INPUT], length as usize);
             moments.add(batch, first_bits(length), p.omit_nan);
         });
@@ -122,12 +129,8 @@ pub unsafe fn measure<T: Real, const N: usize>(p: &Pass) {
             p.write_part::<T>(share.place, share.split, moments);
         }
         if !p.output.is_null() {
-            share.score(share_scaler(
-                moments,
-                p.sink.ddof,
-                share.lane == 0,
-                slots.cast(),
-            ));
+            let scaler = share_scaler(moments, p.sink.ddof, share.lane == 0, slots.cast());
+            Share::<T, N>::new(p).score::<false>(scaler);
         }
     }
 }
@@ -136,5 +139,5 @@ pub unsafe fn measure<T: Real, const N: usize>(p: &Pass) {
 pub unsafe fn score_given<T: Real, const N: usize>(p: &Pass) {
     let share = Share::<T, N>::new(p);
     // SAFETY: the plan's guarantee.
-    unsafe { share.score(p.given_scaler(share.place)) }
+    unsafe { share.score::<true>(p.given_scaler(share.place)) }
 }

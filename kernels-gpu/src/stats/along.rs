@@ -104,13 +104,7 @@ impl<'a, T: Real, const V: usize, const N: usize> Share<'a, T, V, N> {
         if self.is_plain(OUTPUT, chunk) {
             for i in 0..BATCH_PIECES {
                 // SAFETY: a whole, aligned piece that is this thread's own.
-                unsafe {
-                    if self.pass.gapless {
-                        hint::write_streaming(self.plain_piece(OUTPUT, chunk, i), values(i))
-                    } else {
-                        self.plain_piece(OUTPUT, chunk, i).write_array(values(i))
-                    }
-                };
+                unsafe { self.plain_piece(OUTPUT, chunk, i).write_array(values(i)) };
             }
         } else {
             for i in 0..BATCH_PIECES {
@@ -124,13 +118,15 @@ impl<'a, T: Real, const V: usize, const N: usize> Share<'a, T, V, N> {
         }
     }
 
+    /// The scaler is asked for after the loads have started, so that their waits overlap.
     #[inline]
-    unsafe fn score(&self, scaler: Scaler) {
-        self.for_each_chunk(|from_the_end| {
-            let chunk = self.chunks() - 1 - from_the_end;
-            // SAFETY: the plan's guarantee.
-            unsafe { self.write(chunk, scaler.apply(self.read(chunk).0, self.pass.clip)) }
-        });
+    unsafe fn score(&self, from_the_end: u64, scaler: impl Fn() -> Scaler) {
+        let chunk = self.chunks() - 1 - from_the_end;
+        // SAFETY: the plan's guarantee.
+        unsafe {
+            let (batch, _) = self.read(chunk);
+            self.write(chunk, scaler().apply(batch, self.pass.clip));
+        }
     }
 }
 
@@ -143,13 +139,8 @@ pub unsafe fn measure<T: Real, const V: usize, const N: usize>(p: &Pass) {
     unsafe {
         share.for_each_chunk(|chunk| {
             let (batch, present) = share.read(chunk);
-            match present {
-                0 => {}
-                // The same call, but with a constant mask it compiles to less.
-                _ if present == first_bits(N as u32) => {
-                    moments.add(batch, first_bits(N as u32), p.omit_nan)
-                }
-                _ => moments.add(batch, present, p.omit_nan),
+            if present != 0 {
+                moments.add(batch, present, p.omit_nan);
             }
         });
         // Working the share out again is cheaper than holding it in registers through the loop.
@@ -159,12 +150,8 @@ pub unsafe fn measure<T: Real, const V: usize, const N: usize>(p: &Pass) {
             p.write_part::<T>(share.place, share.split, moments);
         }
         if !p.output.is_null() {
-            share.score(share_scaler(
-                moments,
-                p.sink.ddof,
-                leader,
-                shared::dynamic(),
-            ));
+            let scaler = share_scaler(moments, p.sink.ddof, leader, shared::dynamic());
+            share.for_each_chunk(|chunk| share.score(chunk, || scaler));
         }
     }
 }
@@ -172,6 +159,6 @@ pub unsafe fn measure<T: Real, const V: usize, const N: usize>(p: &Pass) {
 #[inline]
 pub unsafe fn score_given<T: Real, const V: usize, const N: usize>(p: &Pass) {
     let share = Share::<T, V, N>::new(p);
-    // SAFETY: the plan's guarantee.
-    unsafe { share.score(p.given_scaler(share.place)) }
+    // SAFETY: the plan's guarantee, with as many splits as chunks.
+    unsafe { share.score(share.split.into(), || p.given_scaler(share.place)) }
 }

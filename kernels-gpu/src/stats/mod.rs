@@ -25,10 +25,13 @@ use warpkit_std::{Arch, Bounds, GlobalPtr, Kernel};
 
 use crate::number::Real;
 use crate::piece::Lines;
-use crate::walk::Walk;
+use crate::walk::{Divisor, Walk};
 
 /// The threads in a block of `along`, `across` and `merge`.
 pub const THREADS: u32 = 256;
+
+/// The measuring blocks that fit on a multiprocessor.
+pub const RESIDENT_BLOCKS: u32 = 3;
 
 /// The pieces that a thread loads before it uses any, to keep memory busy.
 pub const BATCH_PIECES: usize = 4;
@@ -54,8 +57,8 @@ pub struct Pass {
     pub clip: f64,
     /// Whether NaNs are left out of the moments.
     pub omit_nan: bool,
-    /// TEMP
-    pub gapless: bool,
+    /// The blocks of one split (`across` only).
+    pub groups: Divisor,
     /// The blocks that share a sample. With more than one, a pass measures or scores, not both.
     pub splits: NonZeroU32,
     /// The samples of a block (`across` and `rows`).
@@ -163,7 +166,9 @@ pub struct Kernels {
 }
 
 const GIVEN: Bounds = Bounds::threads(THREADS).min_blocks(4);
-const MEASURING: Bounds = GIVEN.shared_bytes(merge::shared_bytes(THREADS));
+const MEASURING: Bounds = Bounds::threads(THREADS)
+    .min_blocks(RESIDENT_BLOCKS)
+    .shared_bytes(merge::shared_bytes(THREADS));
 
 macro_rules! kernels_for {
     ($module:ident, $name:literal, $T:ty, $V:literal) => {

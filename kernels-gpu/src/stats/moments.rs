@@ -190,7 +190,7 @@ impl Moments {
             for i in 0..N {
                 let value = values[i];
                 let (special, nan) = (
-                    value.magnitude_bits() >= T::INFINITY_BITS,
+                    value * T::ZERO != T::ZERO,
                     value.partial_cmp(&value).is_none(),
                 );
                 let omitted = omit_nan & nan;

@@ -1,6 +1,4 @@
-//! Hints to the compiler, the assembler and the caches. None changes what a kernel computes.
-
-use bytemuck::Pod;
+//! Hints to the compiler and the assembler. None changes what a kernel computes.
 
 use crate::GlobalPtr;
 
@@ -15,27 +13,6 @@ pub unsafe fn read_constant(word: GlobalPtr<u32>) -> u32 {
         gpu: pure_asm!("ld.global.nc.b32 {}, [{}];", reg32, in(reg64) word.address()),
         // SAFETY: the caller's promise.
         cpu: unsafe { word.read() },
-    }
-}
-
-/// Writes 16 bytes that will not be read soon, so that L2 gives them up first.
-///
-/// # Safety
-/// As [`GlobalPtr::write_array`].
-#[inline(always)]
-#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
-pub unsafe fn write_streaming<T: Pod, const N: usize>(first: GlobalPtr<T>, values: [T; N]) {
-    const { assert!(size_of::<[T; N]>() == 16, "a streaming write has 16 bytes") };
-    on_target! {
-        gpu: {
-            let words: [u32; 4] = bytemuck::cast(values);
-            effect_asm!(
-                "st.global.cs.v4.b32 [{}], {{{}, {}, {}, {}}};",
-                in(reg64) first.address(), in(reg32) words[0], in(reg32) words[1], in(reg32) words[2], in(reg32) words[3]
-            )
-        },
-        // SAFETY: the caller's promise.
-        cpu: unsafe { first.write_array(values) },
     }
 }
 

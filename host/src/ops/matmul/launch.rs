@@ -8,7 +8,7 @@ use warpkit_kernels::matmul::split_k::AddSplits;
 use warpkit_kernels::matmul::{
     A, B, C, Matrix, Problem, TiledKernel, naive, repack as repack_kernels, tiled,
 };
-use warpkit_kernels::walk::{Divisor, Walk};
+use warpkit_kernels::walk::{Divisor, SmallDivisor, Walk};
 use warpkit_std::GlobalPtr;
 use warpkit_std::tensor::{MapElement, PANEL_LINES, TensorMap};
 
@@ -16,7 +16,7 @@ use crate::backend::{Grid, Queue};
 use crate::plan::matmul::{
     Mapping, MatmulPlan, Product, Technique, catalog, lanes_for_splits, least_emulated, tile_order,
 };
-use crate::plan::{axes, divisor, repack};
+use crate::plan::{axes, repack};
 use crate::{DType, ErrorKind, Precision, Result};
 
 /// # Safety
@@ -111,7 +111,7 @@ impl Launches<'_, '_> {
             alpha: product.options.alpha,
             beta: product.options.beta,
             wide_output: product.output != product.dtype,
-            splits: divisor(self.plan.splits),
+            splits: SmallDivisor::new(self.plan.splits as u32),
             split_length: self.plan.split_length,
             split_step: product.elements() as i64,
             order: tile_order(self.queue.info(), product, [u32::MAX; 2], 1),

@@ -65,10 +65,10 @@ pub(super) fn wgmma(
     precision: Precision,
 ) -> Option<&'static [TiledKernel<Hopper>]> {
     let tiles = match (dtype, precision) {
-        (DType::F16, _) => hopper::for_f16::KERNELS,
-        (DType::Bf16, _) => hopper::for_bf16::KERNELS,
-        (DType::F32, Precision::Tf32) => hopper::for_tf32::KERNELS,
-        (DType::F32, Precision::Emulated) => hopper::for_emulated::KERNELS,
+        (DType::F16, _) => hopper::FOR_F16,
+        (DType::Bf16, _) => hopper::FOR_BF16,
+        (DType::F32, Precision::Tf32) => hopper::FOR_TF32,
+        (DType::F32, Precision::Emulated) => hopper::FOR_EMULATED,
         _ => return None,
     };
     loads(device, &tiles[0]).then_some(tiles)

@@ -7,10 +7,12 @@ use warpkit_kernels::matmul::{TileOrder, TiledKernel};
 
 use super::Product;
 use crate::DeviceInfo;
-use crate::plan::{divisor, tune};
+use crate::plan::tune;
 
 /// The cycles that a further launch costs.
 const LAUNCH_CYCLES: f64 = 5000.0;
+/// The cycles that starting and ending as clusters costs.
+const CLUSTER_CYCLES: f64 = 2000.0;
 /// The bytes that a multiprocessor writes and reads back in a cycle.
 const BYTES_PER_CYCLE: f64 = 12.0;
 /// The least K that is worth a block of its own.
@@ -53,10 +55,10 @@ pub(super) const WGMMA: Speeds = Speeds {
     peak: 2048.0,
     shares: &[
         ([256, 256], 0.95),
-        ([128, 256], 0.90),
+        ([128, 256], 0.945),
         ([256, 128], 0.85),
-        ([128, 128], 0.78),
-        ([128, 64], 0.55),
+        ([128, 128], 0.76),
+        ([128, 64], 0.52),
     ],
     warps: 1,
     overhead: 128.0,
@@ -124,6 +126,9 @@ pub(super) fn fastest<P>(
                 };
             let area = f64::from(tile.rows * tile.columns) / cluster as f64;
             let mut cycles = turns as f64 * area * (split_length as f64 + speeds.overhead) / rate;
+            if cluster > 1 {
+                cycles += CLUSTER_CYCLES;
+            }
             if splits > 1 {
                 let bytes = (splits * product.elements()) as f64 * product.wide().size() as f64;
                 cycles += LAUNCH_CYCLES + bytes / (multiprocessors as f64 * BYTES_PER_CYCLE);
@@ -155,11 +160,13 @@ pub(crate) fn tile_order(
     splits: u64,
 ) -> TileOrder {
     let patch_side = (u64::from(device.multiprocessors()) * 128 * 256).isqrt();
-    let rows = product.m.div_ceil(size[0].into());
-    TileOrder {
-        rows: divisor(rows),
-        columns: divisor(product.n.div_ceil(size[1].into())),
-        band_rows: divisor((tune("WK_BAND", patch_side) / u64::from(size[0])).min(rows)),
-        count: divisor(tile_count(product, size) * splits).get(),
-    }
+    let tiles = [
+        product.m.div_ceil(size[0].into()),
+        product.n.div_ceil(size[1].into()),
+    ];
+    TileOrder::new(
+        tiles,
+        patch_side / u64::from(size[0]),
+        product.batch_count() * splits,
+    )
 }

@@ -5,21 +5,26 @@ use warpkit_kernels::piece::VECTOR_BYTES;
 use warpkit_std::tensor::{MapElement, ROW_BYTES, TensorMapSpec};
 
 use super::Product;
+use crate::DType;
 
 /// A tensor map's coordinates are `i32`, and a tile may reach a little past the edge.
 pub(super) const MAX_EXTENT: u64 = (1 << 31) - 1024;
 const MAX_STRIDE_BYTES: u64 = 1 << 40;
 
-/// Whether an operand's lines are dense and all start on a 16-byte boundary.
+/// Whether `mma.sync` can load an operand in aligned vectors: along its lines, or in `f64` across.
 pub(super) fn has_aligned_lines(product: &Product, side: usize) -> bool {
-    let (lines, width) = (
-        product.lines(side),
-        (VECTOR_BYTES / product.dtype.size()) as i64,
-    );
-    let steps = product.own_batches(side).map(|(_, step)| step);
-    lines.column_step == 1
-        && lines.data.is_aligned_to(VECTOR_BYTES as u64)
-        && steps.chain([lines.row_step]).all(|step| step % width == 0)
+    let width = (VECTOR_BYTES / product.dtype.size()) as i64;
+    let has_aligned_rows = |matrix: Matrix| {
+        let mut steps = product
+            .own_batches(side)
+            .map(|(_, step)| step)
+            .chain([matrix.row_step]);
+        matrix.column_step == 1
+            && matrix.data.is_aligned_to(VECTOR_BYTES as u64)
+            && steps.all(|step| step % width == 0)
+    };
+    let lines = product.lines(side);
+    has_aligned_rows(lines) || (product.dtype == DType::F64 && has_aligned_rows(lines.transposed()))
 }
 
 /// A batch of matrices as the copy engine can address it.

@@ -230,7 +230,7 @@ fn rung(device: &DeviceInfo, product: &Product) -> Result<MatmulKernel> {
 /// Lanes share an element where that makes their reads of A neighbours, or there are few elements.
 fn dot_shape(device: &DeviceInfo, product: &Product, may_split: bool) -> (Technique, u64, u64) {
     let (a, batch) = (product.matrices[A], dot::BATCH as u64);
-    let along_k = product.m < 32 || a.column_step.unsigned_abs() <= a.row_step.unsigned_abs();
+    let along_k = product.m < 32 || a.is_row_major();
     let lanes_log2 = if along_k {
         (product.k / (batch / 2)).clamp(1, 32).ilog2()
     } else {

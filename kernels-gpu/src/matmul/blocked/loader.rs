@@ -75,7 +75,7 @@ impl<T: Float> Operand<T> {
         corner: GlobalPtr<T>,
         lines_left: u64,
     ) -> Self {
-        let along_k = matrix.column_step.unsigned_abs() <= matrix.row_step.unsigned_abs();
+        let along_k = matrix.is_row_major();
         let (step, other_step) = if along_k {
             (matrix.column_step, matrix.row_step)
         } else {
@@ -179,19 +179,16 @@ pub struct Loader<T, S> {
 impl<T: Float, S: Blocking> Loader<T, S> {
     #[inline]
     pub fn new(p: &Problem, tile: &Part) -> Self {
-        let operand = |side, matrix: Matrix, first: u64, lines: u64| {
+        let operands = [A, B].map(|side| {
+            let (matrix, first, lines) = p.lines(tile, side);
             Operand::new(
                 S::SHAPE,
                 side,
                 matrix,
                 matrix.at(tile.offsets[side], first, tile.k_start),
-                lines - first,
+                lines,
             )
-        };
-        let operands = [
-            operand(A, p.a, tile.row, p.m.get()),
-            operand(B, p.b.transposed(), tile.column, p.n.get()),
-        ];
+        });
         Self {
             operands,
             k_left: tile.k_length,

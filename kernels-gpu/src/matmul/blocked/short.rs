@@ -28,15 +28,12 @@ unsafe fn load<T: Float>(
     tile: &Part,
     on_chip: SharedPtr<T::Wide>,
 ) {
-    let (matrix, first, lines) = match side {
-        A => (p.a, tile.row, p.m),
-        _ => (p.b.transposed(), tile.column, p.n),
-    };
+    let (matrix, first, lines) = p.lines(tile, side);
     let (depth, width) = (tile.k_length as u32, STRIP as u32);
-    let lines = (lines.get() - first).min(shape.side(side).into()) as u32;
+    let lines = lines.min(shape.side(side).into()) as u32;
 
     // Neighbouring threads take neighbours in memory, and each moves on along the other axis.
-    let along_k = matrix.column_step.unsigned_abs() <= matrix.row_step.unsigned_abs();
+    let along_k = matrix.is_row_major();
     let spread = if along_k {
         depth.next_power_of_two()
     } else {

@@ -171,13 +171,15 @@ unsafe fn hopper<S: Scheme, const SUMS: usize, const BLOCKS: u32>(p: &Hopper) {
             warpgroup::grow_registers::<232>();
             let warp = thread::thread_idx_x() / WARP_SIZE;
             let staging = memory.offset(RING_BYTES + warp * store::STAGING_BYTES);
+            let mut writer = store::Writer::new(p, warp * STORE_ROWS, staging);
             for_each_tile::<S, BLOCKS>(&p.problem, columns, |tile, steps| {
                 let consumer =
                     multiply::Consumer::<S, SUMS, BLOCKS>::new(&ring, &mut turn, group, steps);
-                if let Some(sums) = consumer.multiply(p, tile) {
-                    store::store::<S::Output, SUMS>(p, tile, warp * STORE_ROWS, staging, &sums);
+                if let Some(sums) = consumer.multiply(p, tile, || writer.flush::<S::Output>()) {
+                    writer.write::<S::Output, SUMS>(tile, &sums);
                 }
             });
+            writer.flush::<S::Output>();
             tile_copy::wait_for_stores::<0>();
         }
     }
@@ -188,26 +190,48 @@ unsafe fn hopper<S: Scheme, const SUMS: usize, const BLOCKS: u32>(p: &Hopper) {
     }
 }
 
+/// Each kernel is a module of its own, so that a program compiles only those that it uses.
 macro_rules! kernels_for {
-    ($module:ident, $name:literal, $scheme:ident: $($kernel:ident $columns:literal $blocks:literal),*) => {
-        #[doc = concat!("The `", $name, "` module.")]
+    ($list:ident, $scheme:ident: $($module:ident $name:literal $columns:literal $blocks:literal),*) => {
+        $(#[doc = concat!("The `", $name, "` module.")]
         pub mod $module {
             use super::*;
 
             warpkit_std::module! {
-                /// Products through `wgmma`.
+                /// A product through `wgmma`.
                 pub static MODULE: $name, Arch::Sm90a;
-                $($kernel: Hopper = hopper::<$scheme, { $columns / 2 }, $blocks>,
-                    Bounds::threads((CONSUMERS + 1) * warpgroup::THREADS).min_blocks(1).shared_bytes(SHARED_BYTES).cluster($blocks);)*
+                WGMMA: Hopper = hopper::<$scheme, { $columns / 2 }, $blocks>, BOUNDS.cluster($blocks);
             }
+        })*
 
-            /// The module's kernels.
-            pub static KERNELS: &[TiledKernel<Hopper>] =
-                &[$(TiledKernel { kernel: &$kernel, rows: $blocks * ROWS, columns: $columns, depth: $scheme::DEPTH }),*];
-        }
+        #[doc = concat!("The kernels of the `", stringify!($scheme), "` scheme.")]
+        pub static $list: &[TiledKernel<Hopper>] = &[$(TiledKernel {
+            kernel: &$module::WGMMA,
+            rows: $blocks * ROWS,
+            columns: $columns,
+            depth: $scheme::DEPTH,
+        }),*];
     };
 }
-kernels_for!(for_f16, "wgmma_f16", F16: WGMMA_256X256 256 2, WGMMA_128X256 256 1, WGMMA_128X128 128 1, WGMMA_128X64 64 1);
-kernels_for!(for_bf16, "wgmma_bf16", Bf16: WGMMA_256X256 256 2, WGMMA_128X256 256 1, WGMMA_128X128 128 1, WGMMA_128X64 64 1);
-kernels_for!(for_tf32, "wgmma_tf32", Tf32: WGMMA_256X256 256 2, WGMMA_128X256 256 1, WGMMA_128X128 128 1, WGMMA_128X64 64 1);
-kernels_for!(for_emulated, "wgmma_emulated", Emulated: WGMMA_256X128 128 2, WGMMA_128X128 128 1, WGMMA_128X64 64 1);
+const BOUNDS: Bounds = Bounds::threads((CONSUMERS + 1) * warpgroup::THREADS)
+    .min_blocks(1)
+    .shared_bytes(SHARED_BYTES);
+kernels_for!(FOR_F16, F16:
+    f16_256x256 "wgmma_f16_256x256" 256 2,
+    f16_128x256 "wgmma_f16_128x256" 256 1,
+    f16_128x128 "wgmma_f16_128x128" 128 1,
+    f16_128x64 "wgmma_f16_128x64" 64 1);
+kernels_for!(FOR_BF16, Bf16:
+    bf16_256x256 "wgmma_bf16_256x256" 256 2,
+    bf16_128x256 "wgmma_bf16_128x256" 256 1,
+    bf16_128x128 "wgmma_bf16_128x128" 128 1,
+    bf16_128x64 "wgmma_bf16_128x64" 64 1);
+kernels_for!(FOR_TF32, Tf32:
+    tf32_256x256 "wgmma_tf32_256x256" 256 2,
+    tf32_128x256 "wgmma_tf32_128x256" 256 1,
+    tf32_128x128 "wgmma_tf32_128x128" 128 1,
+    tf32_128x64 "wgmma_tf32_128x64" 64 1);
+kernels_for!(FOR_EMULATED, Emulated:
+    emulated_256x128 "wgmma_emulated_256x128" 128 2,
+    emulated_128x128 "wgmma_emulated_128x128" 128 1,
+    emulated_128x64 "wgmma_emulated_128x64" 64 1);

@@ -7,12 +7,15 @@ use core::marker::PhantomData;
 
 use warpkit_std::tensor::{Descriptor, PANEL_BYTES, Ring, Turn, mma, wgmma};
 use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{SharedPtr, thread};
+use warpkit_std::{SharedPtr, hint, thread};
 
 use super::{CONSUMERS, Hopper, STORE_ROWS, Scheme, panels};
 use crate::matmul::emulation::low_weight;
 use crate::matmul::problem::Part;
 use crate::number::Real;
+
+/// By this step of a tile, the copy engine has stored the first half of the tile before.
+const PAUSE_STEP: u32 = 4;
 
 /// One warpgroup's pass over one tile.
 pub(super) struct Consumer<'a, S, const SUMS: usize, const BLOCKS: u32> {
@@ -35,12 +38,18 @@ impl<'a, S: Scheme, const SUMS: usize, const BLOCKS: u32> Consumer<'a, S, SUMS, 
         }
     }
 
-    /// This thread's sums, or `None` if they are not wanted.
+    /// This thread's sums, or `None` if they are not wanted. Unless the operands are split, it calls
+    /// `meanwhile` once, while the tensor cores are busy.
     ///
     /// # Safety
     /// The whole warpgroup calls this, for the tile that the producer loads next.
     #[inline]
-    pub unsafe fn multiply(self, p: &Hopper, tile: &Part) -> Option<[f32; SUMS]> {
+    pub unsafe fn multiply(
+        self,
+        p: &Hopper,
+        tile: &Part,
+        meanwhile: impl FnMut(),
+    ) -> Option<[f32; SUMS]> {
         // SAFETY: the caller's promise. Only 16-bit operands that are not split can run across K.
         unsafe {
             if S::HALVES == 2 {
@@ -52,18 +61,23 @@ impl<'a, S: Scheme, const SUMS: usize, const BLOCKS: u32> Consumer<'a, S, SUMS, 
                 } else {
                     [true; 2]
                 } {
-                    [true, true] => self.accumulate::<true, true>(),
-                    [true, false] => self.accumulate::<true, false>(),
-                    [false, true] => self.accumulate::<false, true>(),
-                    [false, false] => self.accumulate::<false, false>(),
+                    [true, true] => self.accumulate::<true, true>(meanwhile),
+                    [true, false] => self.accumulate::<true, false>(meanwhile),
+                    [false, true] => self.accumulate::<false, true>(meanwhile),
+                    [false, false] => self.accumulate::<false, false>(meanwhile),
                 },
             )
         }
     }
 
     /// Calls `step` with each full stage. It must leave at most its own multiplies running.
+    /// Then calls `after` with the stage's number.
     #[inline]
-    unsafe fn for_each_stage(self, mut step: impl FnMut(Stage<S, SUMS>)) {
+    unsafe fn for_each_stage(
+        self,
+        mut step: impl FnMut(Stage<S, SUMS>),
+        mut after: impl FnMut(u32),
+    ) {
         // Lane `r` speaks for the warp to block `r`.
         let release = |turn: Turn| {
             if warp::lane_id() < BLOCKS {
@@ -81,26 +95,39 @@ impl<'a, S: Scheme, const SUMS: usize, const BLOCKS: u32> Consumer<'a, S, SUMS, 
                 group: self.group,
                 scheme: PhantomData,
             });
-            if index > 0 {
+            // The hint keeps the compiler from copying the loop for its first step.
+            if hint::opaque(index) > 0 {
                 release(previous);
             }
             previous = turn;
+            after(index);
         }
         wgmma::wait::<0>();
         release(previous);
     }
 
     #[inline]
-    unsafe fn accumulate<const A_ALONG_K: bool, const B_ALONG_K: bool>(self) -> [f32; SUMS] {
+    unsafe fn accumulate<const A_ALONG_K: bool, const B_ALONG_K: bool>(
+        self,
+        mut meanwhile: impl FnMut(),
+    ) -> [f32; SUMS] {
+        let pause = (self.steps - 1).min(PAUSE_STEP);
         let mut sums = [0.0; SUMS];
         wgmma::pin(&mut sums);
         // SAFETY: only `wgmma` touches the sums until the last wait.
         unsafe {
-            self.for_each_stage(|stage| {
-                stage.multiply::<A_ALONG_K, B_ALONG_K>(&mut sums, [0, 0], true);
-                wgmma::commit();
-                wgmma::wait::<1>();
-            });
+            self.for_each_stage(
+                |stage| {
+                    stage.multiply::<A_ALONG_K, B_ALONG_K>(&mut sums, [0, 0], true);
+                    wgmma::commit();
+                    wgmma::wait::<1>();
+                },
+                |index| {
+                    if index == pause {
+                        meanwhile()
+                    }
+                },
+            );
         }
         wgmma::pin(&mut sums);
         sums
@@ -115,16 +142,19 @@ impl<'a, S: Scheme, const SUMS: usize, const BLOCKS: u32> Consumer<'a, S, SUMS, 
         wgmma::pin(&mut mixed);
         // SAFETY: `chunk` is read after the wait that covers it, and `mixed` after the last.
         unsafe {
-            self.for_each_stage(|stage| {
-                stage.multiply::<true, true>(&mut chunk, [0, 0], false);
-                wgmma::commit();
-                stage.multiply::<true, true>(&mut mixed, [0, 1], true);
-                stage.multiply::<true, true>(&mut mixed, [1, 0], true);
-                wgmma::commit();
-                wgmma::wait::<1>();
-                wgmma::pin(&mut chunk);
-                high = core::array::from_fn(|i| high[i] + chunk[i]);
-            });
+            self.for_each_stage(
+                |stage| {
+                    stage.multiply::<true, true>(&mut chunk, [0, 0], false);
+                    wgmma::commit();
+                    stage.multiply::<true, true>(&mut mixed, [0, 1], true);
+                    stage.multiply::<true, true>(&mut mixed, [1, 0], true);
+                    wgmma::commit();
+                    wgmma::wait::<1>();
+                    wgmma::pin(&mut chunk);
+                    high = core::array::from_fn(|i| high[i] + chunk[i]);
+                },
+                |_| {},
+            );
             wgmma::pin(&mut mixed);
 
             if tile.row >= p.problem.m.get() || p.problem.fallback.takes(tile) {

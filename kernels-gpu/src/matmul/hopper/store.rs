@@ -1,11 +1,15 @@
 //! A consumer warp writes its 16 rows of C.
 //!
 //! Where C is aligned and its old values are not needed, the warp only puts them in shared memory.
-//! The copy engine takes them from there while the warp goes on to its next tile.
+//! The copy engine takes them from there while the warp goes on to its next tile. All blocks
+//! finish together, so that takes a while. What does not fit in shared memory waits in registers,
+//! rounded, until the next tile is under way.
 
 use half::{bf16, f16};
-use warpkit_std::tensor::{ROW_BYTES, convert, mma, swizzle, tile_copy};
-use warpkit_std::{SharedPtr, hint, warp};
+use warpkit_std::tensor::tile_copy::{self, Corner};
+use warpkit_std::tensor::{ROW_BYTES, convert, mma, swizzle};
+use warpkit_std::warp::{self, WARP_SIZE};
+use warpkit_std::{SharedPtr, hint};
 
 use super::{Hopper, STORE_ROWS};
 use crate::matmul::C;
@@ -20,109 +24,174 @@ const SLAB_COLUMNS: u32 = STAGING_BYTES / Slab::<f32>::bytes(1);
 
 /// A type of C.
 pub(super) trait Output: Float<Wide = f32> {
-    fn narrow_pair(pair: [f32; 2]) -> [Self; 2];
+    /// The bits of a rounded pair, in one word or two.
+    fn words(pair: [f32; 2]) -> [u32; 2];
 }
 
 macro_rules! outputs {
-    ($($type:ty: $narrow:path),*) => {$(
+    ($($type:ty: $words:expr;)*) => {$(
         impl Output for $type {
             #[inline]
-            fn narrow_pair(pair: [f32; 2]) -> [Self; 2] {
-                $narrow(pair)
+            fn words(pair: [f32; 2]) -> [u32; 2] {
+                $words(pair)
             }
         }
     )*};
 }
-outputs!(f16: convert::pair_to_f16, bf16: convert::pair_to_bf16, f32: core::convert::identity);
+outputs! {
+    f16: |pair| [bytemuck::cast(convert::pair_to_f16(pair)), 0];
+    bf16: |pair| [bytemuck::cast(convert::pair_to_bf16(pair)), 0];
+    f32: bytemuck::cast;
+}
 
-/// Calls `put` with the row, column and values of this lane's pairs of sums in the `part`th run of
-/// `columns` columns.
+/// The columns in a tile of `T`.
+const fn columns<T>() -> u32 {
+    ROW_BYTES / size_of::<T>() as u32
+}
+
+/// Calls `visit` with the number, row and column of each of this lane's pairs in `columns` columns.
 #[inline]
-fn for_each_pair<const SUMS: usize>(
-    sums: &[f32; SUMS],
-    part: u32,
-    columns: u32,
-    put: impl Fn(u32, u32, [f32; 2]),
-) {
+fn for_each_pair(columns: u32, visit: impl Fn(usize, u32, u32)) {
     let (row, column) = mma::first_sum();
     let row = hint::opaque(row);
-    for pair in 0..columns / 4 {
-        let first = (part * columns / 2 + 2 * pair) as usize;
-        put(
-            row + pair % 2 * 8,
-            column + pair / 2 * 8,
-            [sums[first], sums[first + 1]],
-        );
+    for i in 0..columns / 4 {
+        visit(i as usize, row + i % 2 * 8, column + i / 2 * 8);
     }
 }
 
-/// # Safety
-/// The whole warp calls this with its own `staging`, and owns the rows of `tile` from `top`.
+/// Pair `i` in the `part`th run of `columns` columns.
 #[inline]
-pub(super) unsafe fn store<T: Output, const SUMS: usize>(
-    p: &Hopper,
-    tile: &Part,
+fn pair<const SUMS: usize>(sums: &[f32; SUMS], part: u32, columns: u32, i: usize) -> [f32; 2] {
+    let first = (part * columns / 2) as usize + 2 * i;
+    [sums[first], sums[first + 1]]
+}
+
+/// The words of a tile that one lane has.
+const TILE_WORDS: usize = (TILE_BYTES / WARP_SIZE / 4) as usize;
+
+/// A warp's writer of C.
+pub(super) struct Writer<'a> {
+    params: &'a Hopper,
+    /// The warp's first row in the block's tile.
     top: u32,
     staging: SharedPtr<u8>,
-    sums: &[f32; SUMS],
-) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if !p.stores_tiles {
-            let slab = Slab::new(staging, SLAB_COLUMNS);
-            let (count, corner) = (2 * SUMS / SLAB_COLUMNS as usize, |part| {
-                [top, part * SLAB_COLUMNS]
-            });
-            slab.store::<T>(&p.problem, tile, count, corner, |part| {
-                for_each_pair(sums, part as u32, SLAB_COLUMNS, |row, column, pair| {
-                    slab.put(row, column, pair)
-                });
-            });
-        } else if p.problem.has_wide_output::<T>() {
-            store_tiles::<f32, SUMS>(p, tile, top, staging, sums);
-        } else {
-            store_tiles::<T, SUMS>(p, tile, top, staging, sums);
+    /// Two 16-bit tiles that found the staging full, and the corner of the first.
+    held: [[u32; TILE_WORDS]; 2],
+    held_corner: Corner,
+    is_holding: bool,
+}
+
+impl<'a> Writer<'a> {
+    /// # Safety
+    /// `staging` is this warp's own. The whole warp makes each call on the writer, and owns its
+    /// rows of each tile.
+    #[inline]
+    pub unsafe fn new(params: &'a Hopper, top: u32, staging: SharedPtr<u8>) -> Self {
+        Self {
+            params,
+            top,
+            staging,
+            held: [[0; TILE_WORDS]; 2],
+            held_corner: [0; 3],
+            is_holding: false,
         }
     }
-}
 
-#[inline]
-unsafe fn store_tiles<T: Output, const SUMS: usize>(
-    p: &Hopper,
-    tile: &Part,
-    top: u32,
-    staging: SharedPtr<u8>,
-    sums: &[f32; SUMS],
-) {
-    let size = size_of::<T>() as u32;
-    let (columns, alpha, matrix) = (ROW_BYTES / size, p.problem.alpha as f32, p.matrix(C, tile));
-    for part in 0..2 * SUMS as u32 / columns {
-        let buffer = staging.offset(part % 2 * TILE_BYTES);
+    /// Starts writing the `sums` of `tile`. A [`flush`](Self::flush) must come before the next.
+    #[inline]
+    pub fn write<T: Output, const SUMS: usize>(&mut self, tile: &Part, sums: &[f32; SUMS]) {
+        // Nothing is held now, and saying so frees the registers.
+        (self.held, self.held_corner) = ([[0; TILE_WORDS]; 2], [0; 3]);
+        let p = self.params;
+        let corner = [
+            tile.column as u32,
+            tile.row as u32 + self.top,
+            p.matrix(C, tile),
+        ];
+        if !p.stores_tiles {
+            let slab = Slab::new(self.staging, SLAB_COLUMNS);
+            let (count, corner) = (2 * SUMS / SLAB_COLUMNS as usize, |part| {
+                [self.top, part * SLAB_COLUMNS]
+            });
+            // SAFETY: the promise made to `new`, and the lanes' pairs fill the slab.
+            unsafe {
+                slab.store::<T>(&p.problem, tile, count, corner, |part| {
+                    for_each_pair(SLAB_COLUMNS, |i, row, column| {
+                        slab.put(row, column, pair(sums, part as u32, SLAB_COLUMNS, i))
+                    });
+                });
+            }
+        } else if p.problem.has_wide_output::<T>() {
+            for part in 0..2 * SUMS as u32 / columns::<f32>() {
+                self.send::<f32>(part, corner, self.round::<f32, SUMS>(sums, part));
+            }
+        } else {
+            for part in 0..2 * SUMS as u32 / columns::<T>() {
+                match part.checked_sub(2) {
+                    None => self.send::<T>(part, corner, self.round::<T, SUMS>(sums, part)),
+                    Some(i) => {
+                        (self.held[i as usize], self.held_corner, self.is_holding) =
+                            (self.round::<T, SUMS>(sums, part), corner, true)
+                    }
+                }
+            }
+        }
+    }
+
+    /// Sends what is held.
+    #[inline]
+    pub fn flush<T: Output>(&mut self) {
+        if self.is_holding {
+            self.send::<T>(2, self.held_corner, self.held[0]);
+            self.send::<T>(3, self.held_corner, self.held[1]);
+            self.is_holding = false;
+        }
+    }
+
+    /// This lane's words of the `part`th tile of `T`.
+    #[inline]
+    fn round<T: Output, const SUMS: usize>(
+        &self,
+        sums: &[f32; SUMS],
+        part: u32,
+    ) -> [u32; TILE_WORDS] {
+        let alpha = self.params.problem.alpha as f32;
+        let words_per_pair = size_of::<[T; 2]>() / 4;
+        core::array::from_fn(|i| {
+            T::words(pair(sums, part, columns::<T>(), i / words_per_pair).map(|sum| alpha * sum))
+                [i % words_per_pair]
+        })
+    }
+
+    /// Hands the `part`th tile of `T` to the copy engine.
+    #[inline]
+    fn send<T: Output>(&self, part: u32, [column, row, matrix]: Corner, words: [u32; TILE_WORDS]) {
+        let buffer = self.staging.offset(part % 2 * TILE_BYTES);
         match part {
             0 => tile_copy::wait_for_stores::<0>(),
             _ => tile_copy::wait_for_stores::<1>(),
         }
         warp::sync_warp();
-        // SAFETY: the buffer's last store has read it, and the lanes' pairs fill it once each.
-        for_each_pair(sums, part, columns, |row, column, pair| unsafe {
-            let place = buffer.offset(swizzle(row * ROW_BYTES + column * size));
-            place
-                .cast()
-                .write_array(T::narrow_pair(pair.map(|sum| alpha * sum)));
+        for_each_pair(columns::<T>(), |i, row, column| {
+            let place = buffer
+                .offset(swizzle(row * ROW_BYTES + column * size_of::<T>() as u32))
+                .cast();
+            // SAFETY: the buffer's last store has read it, and the lanes' pairs fill it once each.
+            unsafe {
+                match size_of::<T>() {
+                    2 => place.write(words[i]),
+                    _ => place.write_array([words[2 * i], words[2 * i + 1]]),
+                }
+            }
         });
         tile_copy::publish();
         warp::sync_warp();
         if warp::lane_id() == 0 {
             // SAFETY: the buffer is full and published.
             unsafe {
-                p.copier(C).store(
-                    buffer,
-                    [
-                        tile.column as u32 + part * columns,
-                        tile.row as u32 + top,
-                        matrix,
-                    ],
-                )
+                self.params
+                    .copier(C)
+                    .store(buffer, [column + part * columns::<T>(), row, matrix])
             };
         }
     }

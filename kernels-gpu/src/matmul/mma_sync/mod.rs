@@ -8,16 +8,19 @@
 //! bytes of a line as its share of the fragments, whatever the type, and one kernel serves them all.
 //!
 //! The plan also guarantees that the rows of A and the columns of B are dense and aligned to 16
-//! bytes, by repacking them if need be.
+//! bytes, by repacking them if need be. In `f64` it may be the other axis that is.
+
+mod stage;
 
 use half::{bf16, f16};
+use stage::{Doubles, Loader, SLICE_BYTES, SLICE_WIDTH, STAGE_BYTES, Share, Words, read_shares};
 use warpkit_std::tensor::{async_copy, convert, mma};
-use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{Arch, Bounds, GlobalPtr, SharedPtr, hint, shared, thread};
+use warpkit_std::warp::WARP_SIZE;
+use warpkit_std::{Arch, Bounds, hint, shared, thread};
 
 use super::emulation::{self, Scales};
 use super::epilogue::Slab;
-use super::problem::Part;
+
 use super::{A, B, Problem, TiledKernel};
 use crate::number::{Float, Real};
 
@@ -40,59 +43,7 @@ const WARP_TILE: [u32; 2] = [16 * DOWN as u32, 8 * ACROSS as u32];
 const WARPS_ACROSS: u32 = TILE[B] / WARP_TILE[B];
 const THREADS: u32 = TILE[A] / WARP_TILE[A] * WARPS_ACROSS * WARP_SIZE;
 
-/// A slice is 64 bytes of every line of the tile. The gap after it moves the next to other banks.
-const SLICE_WIDTH: u32 = 64;
-const SLICE_BYTES: u32 = (TILE[A] + TILE[B] + 1) * SLICE_WIDTH;
-/// A stage is two slices: one after the other along K, or the high and low halves of split values.
-const STAGE_BYTES: u32 = 2 * SLICE_BYTES;
 const STAGES: u32 = 4;
-
-/// A lane's 16 bytes of one line, in the registers that the instruction takes.
-trait Share: Copy {
-    /// Reads this lane's share of its line, among the 8 from `lines`.
-    unsafe fn read(lines: SharedPtr<u8>) -> Self;
-}
-
-/// Where `byte` of `line` is in a slice. Every other pair of lines has its halves exchanged, so
-/// that the first halves of four lines fall in different banks.
-#[inline]
-const fn place(line: u32, byte: u32) -> u32 {
-    line * SLICE_WIDTH + (byte ^ (line / 2 % 2 * SLICE_WIDTH / 2))
-}
-
-type Words = [u32; 4];
-
-impl Share for Words {
-    #[inline]
-    unsafe fn read(lines: SharedPtr<u8>) -> Self {
-        let lane = warp::lane_id();
-        // SAFETY: the caller's promise.
-        unsafe {
-            lines
-                .offset(place(lane / 4, lane % 4 * 16))
-                .cast()
-                .read_array()
-        }
-    }
-}
-
-/// The instruction wants the values of two rows in neighbouring registers. A vector load would put
-/// two of one row there, and moving them stalls the tensor core.
-type Doubles = [f64; 2];
-
-impl Share for Doubles {
-    #[inline]
-    unsafe fn read(lines: SharedPtr<u8>) -> Self {
-        let lane = warp::lane_id();
-        // SAFETY: the caller's promise.
-        [0, 32].map(|half| unsafe {
-            lines
-                .offset(place(lane / 4, half + lane % 4 * 8))
-                .cast()
-                .read()
-        })
-    }
-}
 
 /// A lane's four sums of one piece: two columns, in a row and in the row 8 below.
 type Piece<W> = [W; 4];
@@ -171,84 +122,10 @@ schemes! {
     };
 }
 
-/// One thread's share of the loading: the same 16 bytes of every few lines.
-struct Loader<S: Scheme> {
-    sources: [GlobalPtr<S::Stored>; COPIES],
-    /// Where the first copy lands in a stage.
-    target: u32,
-    /// The values of K from this thread's bytes of the next stage to the end.
-    k_left: i64,
-}
-
-const LINES_PER_COPY: u32 = THREADS / 8;
-const COPIES: usize = ((TILE[A] + TILE[B]) / LINES_PER_COPY) as usize;
-
-impl<S: Scheme> Loader<S> {
-    const WIDTH: u32 = 16 / size_of::<S::Stored>() as u32;
-
-    #[inline]
-    fn new(MmaSync { problem: p, scales }: &MmaSync, tile: &Part) -> Self {
-        let id = thread::thread_idx_x();
-        let (first_line, slice, share) = (id / 8, id / 4 % 2, id % 4);
-        let k = u64::from(if S::SPLIT { share } else { id % 8 } * Self::WIDTH);
-        let sources = core::array::from_fn(|i| {
-            let line = i as u32 * LINES_PER_COPY;
-            let (side, matrix, line, lines) = match line.checked_sub(TILE[A]) {
-                None => (A, p.a, tile.row + u64::from(line), p.m),
-                Some(line) => (B, p.b.transposed(), tile.column + u64::from(line), p.n),
-            };
-            let half = if S::SPLIT {
-                i64::from(slice) * scales.half_lengths[side].get() as i64
-            } else {
-                0
-            };
-            // Lines beyond the edge read the last line again. Their sums are never stored.
-            let line = (line + u64::from(first_line)).min(lines.get() - 1);
-            matrix
-                .at::<S::Stored>(tile.offsets[side] + half, line, 0)
-                .offset((tile.k_start + k) as i64)
-        });
-        let target = slice * SLICE_BYTES + place(first_line, share * 16);
-        Self {
-            sources,
-            target,
-            k_left: tile.k_length as i64 - k as i64,
-        }
-    }
-
-    /// Starts filling `stage` with the next step, or zeros past the end of K.
-    #[inline]
-    unsafe fn fill(&mut self, stage: SharedPtr<u8>) {
-        let bytes = self.k_left.clamp(0, Self::WIDTH.into()) as u32 * size_of::<S::Stored>() as u32;
-        for i in 0..COPIES {
-            let source = &mut self.sources[i];
-            let target = stage.offset(self.target + i as u32 * LINES_PER_COPY * SLICE_WIDTH);
-            // SAFETY: `bytes` keeps the read within the line, and no thread is reading the stage.
-            unsafe { async_copy::copy_16(target, source.cast(), bytes) };
-            *source = source.offset(S::DEPTH.into());
-        }
-        self.k_left -= i64::from(S::DEPTH);
-        async_copy::commit();
-    }
-}
-
 /// A lane's shares of one slice.
 struct Fragments<S> {
     a: [[S; 2]; DOWN],
     b: [S; ACROSS],
-}
-
-impl<S: Share> Fragments<S> {
-    /// `corner` is the warp's first row and column in the tile.
-    #[inline]
-    unsafe fn read(slice: SharedPtr<u8>, corner: [u32; 2]) -> Self {
-        // SAFETY: the lanes' shares of 8 lines are 512 aligned bytes within the slice.
-        let share = |line: u32| unsafe { S::read(slice.offset(line * SLICE_WIDTH)) };
-        Self {
-            a: core::array::from_fn(|i| [0, 8].map(|half| share(corner[A] + i as u32 * 16 + half))),
-            b: core::array::from_fn(|j| share(TILE[A] + corner[B] + j as u32 * 8)),
-        }
-    }
 }
 
 #[inline]
@@ -276,17 +153,28 @@ unsafe fn mma_sync<S: Scheme>(params: &MmaSync) {
         if S::SPLIT && p.fallback.takes(&tile) {
             return;
         }
-        let mut loader = Loader::<S>::new(params, &tile);
+        let mut loaders = [A, B].map(|side| Loader::<S>::new(params, &tile, side));
+        let mut fill = |step: u32| {
+            loaders[A].fill(stage(step), A);
+            loaders[B].fill(stage(step), B);
+            async_copy::commit();
+        };
         for step in 0..STAGES - 1 {
-            loader.fill(stage(step));
+            fill(step);
         }
         for step in 0..tile.k_length.div_ceil(S::DEPTH.into()) {
             let step = step as u32 % STAGES;
             async_copy::wait::<{ STAGES - 2 }>();
             thread::sync_threads();
-            let [first, second] =
-                [0, SLICE_BYTES].map(|slice| Fragments::read(stage(step).offset(slice), corner));
-            loader.fill(stage(step + STAGES - 1));
+            let [first, second] = [0, SLICE_BYTES].map(|slice| {
+                let slice = stage(step).offset(slice);
+                let b = read_shares::<S, { ACROSS / 2 }>(params, slice, B, corner[B]);
+                Fragments {
+                    a: read_shares::<S, DOWN>(params, slice, A, corner[A]),
+                    b: core::array::from_fn(|j| b[j / 2][j % 2]),
+                }
+            });
+            fill(step + STAGES - 1);
             if S::SPLIT {
                 let (high, low) = (first, second);
                 for_each_piece(|i, j| {
