@@ -1,4 +1,4 @@
-//! How much memory the machine has.
+//! The machine's own memory: how much there is, and taking some without risking an abort.
 
 use std::fs;
 
@@ -24,6 +24,31 @@ pub(crate) fn expect_available(bytes: usize) -> Result<()> {
             Err(out_of_memory(bytes, format!("the host has {free} free")))
         }
         _ => Ok(()),
+    }
+}
+
+/// An empty vector with room for `count` values that are about to be written.
+pub(crate) fn reserve<T>(count: usize) -> Result<Vec<T>> {
+    let (mut values, bytes) = (Vec::new(), count.saturating_mul(size_of::<T>()));
+    expect_available(bytes)?;
+    values
+        .try_reserve_exact(count)
+        .map_err(|_| out_of_memory(bytes, "the host is out of memory"))?;
+    #[cfg(target_os = "linux")]
+    prefer_huge_pages(values.spare_capacity_mut());
+    Ok(values)
+}
+
+/// Faulting in small pages takes several times as long as the download that fills them.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages<T>(memory: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<libc::c_void>();
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let bytes = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
+        // SAFETY: the pages are inside `memory`, and this advice changes none of their contents.
+        unsafe { libc::madvise(start.byte_add(skipped), bytes, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -7,10 +7,11 @@
 const LANE_BYTES: usize = 256;
 /// Host memory that is read in shorter stretches than this no longer streams.
 const SHORTEST_RUN_BYTES: usize = 2048;
-/// Small, because the first upload and the last download overlap with nothing.
-const ONE_PASS_PIECE_BYTES: usize = 32 << 20;
-/// Large, because only the kernels can overlap, and every piece restarts the copying threads.
-const TWO_PASS_PIECE_BYTES: usize = 256 << 20;
+/// Every piece restarts the copying threads, but the first upload and the last download overlap
+/// with nothing.
+const ONE_PASS_PIECE_BYTES: usize = 128 << 20;
+/// Only the kernels can overlap here, and on less than this they are shorter than a restart.
+const TWO_PASS_PIECE_BYTES: usize = 512 << 20;
 
 /// An array with no empty axis, whose last axis is the fastest in host memory.
 #[derive(Clone, Copy)]
@@ -151,7 +152,7 @@ mod tests {
         assert!(one_pass(&[12_000, 9_000], Some(1)));
         assert!(one_pass(&[2, 1 << 30], Some(0)));
         assert!(!one_pass(&[1 << 24, 50], Some(0)));
-        assert!(!one_pass(&[12_000, 9_000], None));
+        assert!(!one_pass(&[30_000, 9_000], None));
     }
 
     #[test]

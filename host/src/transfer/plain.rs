@@ -6,6 +6,7 @@ use super::host_view::{Direction, HostView};
 use super::staging;
 use crate::array::RawView;
 use crate::array::layout::Layout;
+use crate::backend::host_memory::reserve;
 use crate::backend::{Placement, Queue, Session};
 use crate::error::during;
 use crate::ops::copy::copy;
@@ -138,16 +139,6 @@ pub(super) fn expect_same_shape(device: &[usize], host: &[usize]) -> Result<()> 
     }
     let message = format!("the device array has shape {device:?} and the host array {host:?}");
     Err(Error::unnamed(ErrorKind::Shape, message))
-}
-
-/// An empty vector with room for `count` values, or an error where `Vec` would abort.
-fn reserve<T>(count: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    values.try_reserve_exact(count).map_err(|_| {
-        let message = format!("the host has no memory for {count} elements");
-        Error::unnamed(ErrorKind::OutOfMemory, message)
-    })?;
-    Ok(values)
 }
 
 /// Runs `read` on the view's elements, made adjacent first if they are not.

@@ -14,11 +14,11 @@ use crate::{Result, Stream, lock};
 
 /// Below this the driver's own staging is as fast.
 pub(super) const WORTHWHILE_BYTES: usize = 4 << 20;
-const LARGEST_RING_BYTES: usize = 32 << 20;
+const LARGEST_RING_BYTES: usize = 64 << 20;
 /// A thread is not worth starting for less.
 const BYTES_PER_THREAD: usize = 2 << 20;
-/// More than it takes to keep up with the bus.
-const MAX_THREADS: usize = 12;
+/// Enough to keep up with PCIe 5.
+const MAX_THREADS: usize = 14;
 
 /// A device's rings: one for each direction, so that both can run at once.
 #[derive(Default)]

@@ -141,7 +141,7 @@ fn heavy_pieces_large_enough_to_be_staged_overlap_correctly() -> Result<()> {
             &input,
             ArrayD::zeros(input.shape()),
             options,
-            HostOptions::new(),
+            HostOptions::new().device_budget(64 << 20),
         )?;
     }
     Ok(())
