@@ -139,7 +139,7 @@ fn the_host_waits_for_work_on_a_managed_array() -> Result<()> {
 #[test]
 fn staging_buffers_are_reused_only_after_their_copies() -> Result<()> {
     let (mock, device) = Mock::open();
-    let values: Vec<u32> = (0..10_000_003).collect();
+    let values: Vec<u32> = (0..17_000_003).collect();
     for _ in 0..2 {
         assert!(device.upload_slice(&values)?.to_vec()? == values);
     }

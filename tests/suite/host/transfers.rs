@@ -58,7 +58,7 @@ fn arrays_large_enough_to_be_staged_do_too() -> Result<()> {
     for_each(0..4, |_, rng| {
         round_trip(rng, &[3, scaled(499, 1499), 751], f64::from)
     })?;
-    let values: Vec<u32> = (0..scaled(10_000_001, 30_000_001)).collect();
+    let values: Vec<u32> = (0..scaled(17_000_001, 30_000_001)).collect();
     assert!(device().upload_slice(&values)?.to_vec()? == values);
     Ok(())
 }
