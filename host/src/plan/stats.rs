@@ -9,14 +9,14 @@ use warpkit_kernels::walk::{Axis, Divisor, Walk};
 use warpkit_std::GlobalPtr;
 
 use super::axes::{self, merged};
-use super::{divisor, tune};
+use super::divisor;
 use crate::DeviceInfo;
 use crate::array::layout::Layout;
 use crate::backend::Grid;
 
 /// The columns of a block of `across`, unless it can have them all. Fewer columns leave fewer
 /// partial moments to merge.
-const ACROSS_COLUMNS: u64 = 64;
+const ACROSS_COLUMNS: u64 = 128;
 /// The least threads in a block of `rows`.
 const ROWS_THREADS: u64 = 128;
 /// The most of a row that one lane of `rows` takes: eight blocks then fit on a multiprocessor.
@@ -114,9 +114,9 @@ impl StatsPlan {
     fn across(mut pass: Pass, width: u64, resident: u64) -> Self {
         let (rows, batch) = (pass.values.length, BATCH_PIECES as u64 * width);
         let columns = match pass.samples.count() {
-            all if all <= 2 * ACROSS_COLUMNS => all,
+            all if all <= ACROSS_COLUMNS => all,
             all if rows < 4 * batch => all.min(THREADS.into()),
-            _ => tune("WK_COLUMNS", ACROSS_COLUMNS),
+            _ => ACROSS_COLUMNS,
         };
         let lanes = (u64::from(THREADS) / columns).min(rows);
         (pass.samples_per_block, pass.lanes) = (divisor(columns), divisor(lanes));
@@ -158,8 +158,7 @@ impl StatsPlan {
         pass.tiling = Tiling::new(*run, rows, length, pitch as u32, gapless);
         pass.samples = Walk::new(others)?;
         let groups = run.extent.div_ceil(rows) * pass.samples.count();
-        let shared_bytes =
-            rows_shared_bytes(rows as u32) + ((rows * pitch).next_multiple_of(width) * size) as u32;
+        let shared_bytes = rows_shared_bytes(rows as u32) + ((rows * pitch + width) * size) as u32;
         let technique = Technique::Rows {
             threads: threads as u32,
             shared_bytes,

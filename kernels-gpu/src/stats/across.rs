@@ -113,6 +113,7 @@ pub unsafe fn measure<T: Real, const N: usize>(p: &Pass) {
     unsafe {
         share.for_each_batch::<false, false>(|starts, steps, length| {
             let batch: [T; N] = read_elements(starts[INPUT], steps[INPUT], length as usize);
+
             moments.add(batch, first_bits(length), p.omit_nan);
         });
         // Working the share out again is cheaper than holding it in registers through the loop.

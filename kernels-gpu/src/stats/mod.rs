@@ -185,7 +185,7 @@ macro_rules! kernels_for {
                 ALONG_GIVEN: Pass = along::score_given::<$T, $V, BATCH>, GIVEN;
                 ACROSS: Pass = across::measure::<$T, BATCH>, MEASURING;
                 ACROSS_GIVEN: Pass = across::score_given::<$T, BATCH>, GIVEN;
-                ROWS: Pass = rows::rows::<$T, $V>, Bounds::threads(ROWS_MAX_THREADS);
+                ROWS: Pass = rows::rows::<$T, $V>, Bounds::threads(ROWS_MAX_THREADS).min_blocks(2);
                 MERGE: Merge = merge::merge::<$T>, MEASURING;
             }
 

@@ -207,6 +207,7 @@ impl Moments {
                 } else {
                     value
                 };
+                present = hint::opaque(present);
             }
             if count == 0 {
                 return;

@@ -15,7 +15,7 @@ use super::{Moments, Pass, STATISTICS, Scaler, first_bits};
 use crate::number::Real;
 
 /// The most threads in a block.
-pub const ROWS_MAX_THREADS: u32 = 1024;
+pub const ROWS_MAX_THREADS: u32 = 512;
 
 const MERGE_BYTES: u32 = merge::shared_bytes(ROWS_MAX_THREADS / WARP_SIZE);
 /// The values that a lane takes at a time.
@@ -43,9 +43,10 @@ impl<T: Real> LaneValues<T> {
     /// The `N` values from `index` on, and zeros for those past `end`.
     #[inline]
     unsafe fn read<const N: usize>(&self, index: u32, end: u32) -> [T; N] {
-        // SAFETY: the caller's `end` is within this lane's values.
         core::array::from_fn(|i| {
             if (i as u32) < end - index {
+                // SAFETY: the caller's `end` is within this lane's values.
+
                 unsafe { self.place(index + i as u32).read() }
             } else {
                 T::ZERO
@@ -146,7 +147,8 @@ pub unsafe fn rows<T: Real, const V: usize>(p: &Pass) {
         on_chip,
         offsets,
         rows,
-    };
+    }
+    .aligned_as_input();
     // SAFETY: the plan's guarantee, with `lanes` threads for each row of a whole tile. Barriers
     // part the three phases, and within each a value has one owner.
     unsafe {

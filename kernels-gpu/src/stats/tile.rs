@@ -3,11 +3,13 @@
 //! The block moves a tile as one sequence, so its accesses coalesce however short the rows are.
 //! They are 16 bytes wide where the rows allow, and single elements otherwise.
 
+use core::ops::Range;
+
 use warpkit_std::{GlobalPtr, SharedPtr, hint, thread};
 
 use super::{BATCH_PIECES, INPUT, OUTPUT, Pass};
 use crate::number::Real;
-use crate::piece::is_aligned;
+
 use crate::walk::{Axis, Divisor, Walk};
 
 /// How rows are cut into tiles. A tile's rows come from one *run*: the samples' fastest axis.
@@ -72,24 +74,60 @@ impl<T: Real, const V: usize> Tile<'_, T, V> {
             .offset(self.offsets[which])
     }
 
-    /// Whether the tile is one line of whole, aligned vectors in array `which` and on chip.
+    /// Whether the tile is one dense line in array `which` and on chip.
     #[inline]
-    fn is_one_line(&self, which: usize) -> bool {
-        (self.pass.tiling.gapless || self.rows == 1)
-            && self.starts_as_vectors(which)
-            && self.elements().is_multiple_of(V as u32)
+    fn is_dense(&self, which: usize) -> bool {
+        (self.pass.tiling.gapless || self.rows == 1) && self.pass.values.steps[which] == 1
     }
 
-    /// Whether each row is.
+    /// The elements by which array `which` misses a vector's alignment.
+    #[inline]
+    fn misalignment(&self, which: usize) -> u32 {
+        (self.first(which).address() / size_of::<T>() as u64) as u32 % V as u32
+    }
+
+    /// Shifts a dense tile on chip, by less than a vector, to be aligned as its input is.
+    #[inline]
+    pub fn aligned_as_input(mut self) -> Self {
+        if self.is_dense(INPUT) {
+            self.on_chip = self.on_chip.offset(self.misalignment(INPUT));
+        }
+        self
+    }
+
+    /// The elements that are whole vectors, if the tile is one line that is aligned alike in array
+    /// `which` and on chip.
+    #[inline]
+    fn vectors_of_line(&self, which: usize) -> Option<Range<u32>> {
+        let (width, shift) = (
+            V as u32,
+            self.on_chip.address() / size_of::<T>() as u32 % V as u32,
+        );
+        let start = ((width - shift) % width).min(self.elements());
+        let end = start + (self.elements() - start) / width * width;
+        (self.is_dense(which) && self.misalignment(which) == shift).then_some(start..end)
+    }
+
+    /// This thread's element, if any, of the few before and after `vectors`.
+    #[inline]
+    fn loose_end(&self, vectors: &Range<u32>) -> Option<u32> {
+        let id = thread::thread_idx_x();
+        let index = if id < vectors.start {
+            id
+        } else {
+            id - vectors.start + vectors.end
+        };
+        (index < self.elements()).then_some(index)
+    }
+
+    /// Whether each row is whole, aligned vectors in array `which` and on chip.
     #[inline]
     fn has_vector_rows(&self, which: usize) -> bool {
         let sizes = self.pass.values.length | self.pass.tiling.steps[which] as u64;
-        self.starts_as_vectors(which) && sizes.is_multiple_of(V as u64)
-    }
-
-    #[inline]
-    fn starts_as_vectors(&self, which: usize) -> bool {
-        self.pass.values.steps[which] == 1 && is_aligned::<T, V>(self.first(which))
+        self.pass.values.steps[which] == 1
+            && self.misalignment(which) == 0
+            && self.on_chip.is_aligned_to(size_of::<[T; V]>() as u32)
+            && sizes.is_multiple_of(V as u64)
     }
 
     /// Where element `index` of the tile is in array `which`, and on chip.
@@ -121,32 +159,42 @@ impl<T: Real, const V: usize> Tile<'_, T, V> {
     pub unsafe fn copy_in(&self) {
         // SAFETY: each width is used only where the tile is whole, aligned pieces of it.
         unsafe {
-            if self.is_one_line(INPUT) {
-                self.read_pieces::<V, { BATCH_PIECES + 1 }, true>();
+            if let Some(vectors) = self.vectors_of_line(INPUT) {
+                let end = self
+                    .loose_end(&vectors)
+                    .map(|index| self.locate::<true>(INPUT, index));
+                let value = end.map(|(source, _)| source.read());
+                self.read_pieces::<V, { BATCH_PIECES + 1 }, true>(vectors);
+                if let (Some((_, target)), Some(value)) = (end, value) {
+                    target.write(value);
+                }
             } else if self.has_vector_rows(INPUT) {
-                self.read_pieces::<V, BATCH_PIECES, false>();
+                self.read_pieces::<V, BATCH_PIECES, false>(0..self.elements());
             } else {
-                self.read_pieces::<1, { 2 * BATCH_PIECES }, false>();
+                self.read_pieces::<1, { 2 * BATCH_PIECES }, false>(0..self.elements());
             }
         }
     }
 
     #[inline]
-    unsafe fn read_pieces<const WIDTH: usize, const BATCH: usize, const ONE_LINE: bool>(&self) {
+    unsafe fn read_pieces<const WIDTH: usize, const BATCH: usize, const ONE_LINE: bool>(
+        &self,
+        elements: Range<u32>,
+    ) {
         let spacing = thread::block_dim_x() * WIDTH as u32;
-        let mut first = thread::thread_idx_x() * WIDTH as u32;
-        while first < self.elements() {
+        let mut first = elements.start + thread::thread_idx_x() * WIDTH as u32;
+        while first < elements.end {
             let index = |i: usize| first + i as u32 * spacing;
             let mut batch = [[T::ZERO; WIDTH]; BATCH];
             // SAFETY: pieces of the tile, each this thread's own.
             unsafe {
                 for i in 0..BATCH {
-                    if index(i) < self.elements() {
+                    if index(i) < elements.end {
                         batch[i] = self.locate::<ONE_LINE>(INPUT, index(i)).0.read_array();
                     }
                 }
                 for i in 0..BATCH {
-                    if index(i) < self.elements() {
+                    if index(i) < elements.end {
                         self.locate::<ONE_LINE>(INPUT, index(i))
                             .1
                             .write_array(batch[i]);
@@ -163,20 +211,26 @@ impl<T: Real, const V: usize> Tile<'_, T, V> {
     pub unsafe fn copy_out(&self) {
         // SAFETY: each width is used only where the tile is whole, aligned pieces of it.
         unsafe {
-            if self.is_one_line(OUTPUT) {
-                self.write_pieces::<V, true>();
+            if let Some(vectors) = self.vectors_of_line(OUTPUT) {
+                if let Some((target, source)) = self
+                    .loose_end(&vectors)
+                    .map(|index| self.locate::<true>(OUTPUT, index))
+                {
+                    target.write(source.read());
+                }
+                self.write_pieces::<V, true>(vectors);
             } else if self.has_vector_rows(OUTPUT) {
-                self.write_pieces::<V, false>();
+                self.write_pieces::<V, false>(0..self.elements());
             } else {
-                self.write_pieces::<1, false>();
+                self.write_pieces::<1, false>(0..self.elements());
             }
         }
     }
 
     #[inline]
-    unsafe fn write_pieces<const WIDTH: usize, const ONE_LINE: bool>(&self) {
-        let mut index = thread::thread_idx_x() * WIDTH as u32;
-        while index < self.elements() {
+    unsafe fn write_pieces<const WIDTH: usize, const ONE_LINE: bool>(&self, elements: Range<u32>) {
+        let mut index = elements.start + thread::thread_idx_x() * WIDTH as u32;
+        while index < elements.end {
             let (target, source) = self.locate::<ONE_LINE>(OUTPUT, index);
             // SAFETY: a piece of the tile that is this thread's own.
             unsafe { target.write_array::<WIDTH>(source.read_array()) };

@@ -80,6 +80,8 @@ mod pointer;
 mod print;
 pub mod shared;
 mod slice;
+// The built-in kernels' own parts, which change with their tuning.
+#[doc(hidden)]
 pub mod tensor;
 pub mod texture;
 pub mod thread;

@@ -317,14 +317,10 @@ impl Launches<'_, '_> {
         let cluster = tile.kernel.info().bounds().cluster_blocks();
         let most = (self.queue.info().multiprocessors() / cluster).max(1);
         // As few clusters as finish in the same number of rounds: they share L2 better.
-        let clusters = if crate::plan::tune("WK_ALL_SMS", 0) == 1 {
-            most.min(problem.order.count)
-        } else {
-            problem
-                .order
-                .count
-                .div_ceil(problem.order.count.div_ceil(most))
-        };
+        let clusters = problem
+            .order
+            .count
+            .div_ceil(problem.order.count.div_ceil(most));
         // SAFETY: the plan repacked each operand that has no mapping.
         unsafe {
             self.queue.launch(

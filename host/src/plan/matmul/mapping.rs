@@ -24,7 +24,10 @@ pub(super) fn has_aligned_lines(product: &Product, side: usize) -> bool {
             && steps.all(|step| step % width == 0)
     };
     let lines = product.lines(side);
-    has_aligned_rows(lines) || (product.dtype == DType::F64 && has_aligned_rows(lines.transposed()))
+    has_aligned_rows(lines)
+        || (product.dtype == DType::F64
+            && product.line_count(side).is_multiple_of(2)
+            && has_aligned_rows(lines.transposed()))
 }
 
 /// A batch of matrices as the copy engine can address it.

@@ -219,6 +219,14 @@ fn rung(device: &DeviceInfo, product: &Product) -> Result<MatmulKernel> {
         return Err(Error::unnamed(ErrorKind::Unsupported, message));
     }
     Ok(match kernel {
+        // A tile is mostly wasted on a vector, but 16-bit values load faster by the copy engine.
+        Auto if product.n == 1
+            && wgmma
+            && dtype.size() == 2
+            && product.m.min(product.k) >= 1024 =>
+        {
+            Wgmma
+        }
         Auto if product.n == 1 || product.m * product.n <= TINY_ELEMENTS => Dot,
         Auto | TensorCore if wgmma => Wgmma,
         Auto | TensorCore if mma_sync => MmaSync,

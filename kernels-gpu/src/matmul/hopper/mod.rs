@@ -1,8 +1,8 @@
 //! The top rung: Hopper's asynchronous pipeline, in which no thread touches an operand.
 //!
-//! One producer thread has the copy engine [`load`] tiles into a ring of stages. Two consumer
-//! warpgroups, each with 64 rows of the block's tile, have the tensor cores [`multiply`] them from
-//! there, and [`store`] the sums. Blocks stay resident and take tile after tile, so the ring is
+//! One producer thread has the copy engine load tiles into a ring of stages. Two consumer
+//! warpgroups, each with 64 rows of the block's tile, have the tensor cores multiply them from
+//! there, and store the sums. Blocks stay resident and take tile after tile, so the ring is
 //! filling for the next tile while this one is stored. The two blocks of a cluster have the same
 //! columns, and each loads half of B for both.
 //!

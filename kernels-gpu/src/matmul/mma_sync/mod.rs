@@ -1,19 +1,20 @@
 //! The fourth rung: tensor cores, through `mma.sync` (sm_80 and later).
 //!
 //! One instruction has a warp multiply a 16 by 8 piece of C, from fragments in registers. A warp
-//! owns 64 by 32 of the block's tile, and `cp.async` fills a ring of stages without passing through
+//! owns a quarter of the block's tile, and `cp.async` fills a ring of stages without passing through
 //! registers.
 //!
 //! A sum does not care in which order K is taken, so long as A and B agree. So a lane takes 16
 //! bytes of a line as its share of the fragments, whatever the type, and one kernel serves them all.
 //!
 //! The plan also guarantees that the rows of A and the columns of B are dense and aligned to 16
-//! bytes, by repacking them if need be. In `f64` it may be the other axis that is.
+//! bytes, by repacking them if need be. In `f64` it may be the other axis that is, if its
+//! length is even.
 
 mod stage;
 
 use half::{bf16, f16};
-use stage::{Doubles, Loader, SLICE_BYTES, SLICE_WIDTH, STAGE_BYTES, Share, Words, read_shares};
+use stage::{Doubles, GROUP_LINES, Loader, SLICE_WIDTH, Share, Words, read_group};
 use warpkit_std::tensor::{async_copy, convert, mma};
 use warpkit_std::warp::WARP_SIZE;
 use warpkit_std::{Arch, Bounds, hint, shared, thread};
@@ -21,6 +22,7 @@ use warpkit_std::{Arch, Bounds, hint, shared, thread};
 use super::emulation::{self, Scales};
 use super::epilogue::Slab;
 
+use super::problem::Part;
 use super::{A, B, Problem, TiledKernel};
 use crate::number::{Float, Real};
 
@@ -34,16 +36,49 @@ pub struct MmaSync {
     pub scales: Scales,
 }
 
-/// A block's rows and columns.
-const TILE: [u32; 2] = [128, 64];
-/// A warp's pieces of 16 by 8, down and across.
-const DOWN: usize = 4;
-const ACROSS: usize = 4;
-const WARP_TILE: [u32; 2] = [16 * DOWN as u32, 8 * ACROSS as u32];
-const WARPS_ACROSS: u32 = TILE[B] / WARP_TILE[B];
-const THREADS: u32 = TILE[A] / WARP_TILE[A] * WARPS_ACROSS * WARP_SIZE;
+/// A block's warps are two down and two across.
+const THREADS: u32 = 4 * WARP_SIZE;
+/// The most groups of 16 lines that a warp has of an operand. Those it lacks take no registers.
+const MAX_GROUPS: usize = 4;
 
-const STAGES: u32 = 4;
+/// The shape of a block's work.
+#[derive(Clone, Copy)]
+struct Shape {
+    /// A warp's groups of rows and of columns.
+    groups: [usize; 2],
+    stages: u32,
+    /// The blocks that share a multiprocessor, where its shared memory allows.
+    resident: u32,
+}
+
+impl Shape {
+    const fn warp_side(self, side: usize) -> u32 {
+        self.groups[side] as u32 * GROUP_LINES
+    }
+
+    const fn side(self, side: usize) -> u32 {
+        2 * self.warp_side(side)
+    }
+
+    const fn bounds(self) -> Bounds {
+        Bounds::threads(THREADS)
+            .min_blocks(self.resident)
+            .shared_bytes(self.stages * self.stage_bytes())
+    }
+}
+
+/// Narrow types multiply so fast that L2 sets the speed, so they get the largest tile.
+const LARGE: Shape = Shape {
+    groups: [4, 4],
+    stages: 3,
+    resident: 2,
+};
+/// `f64` sums and split operands take twice the registers.
+const MEDIUM: Shape = Shape {
+    groups: [4, 2],
+    stages: 4,
+    resident: 2,
+};
 
 /// A lane's four sums of one piece: two columns, in a row and in the row 8 below.
 type Piece<W> = [W; 4];
@@ -55,6 +90,7 @@ trait Scheme {
     /// The type of C, unless it is wide.
     type Output: Float;
     type Share: Share;
+    const SHAPE: Shape;
     /// Whether the operands are split for emulation.
     const SPLIT: bool = false;
     /// The values of K in a stage.
@@ -87,12 +123,13 @@ fn in_halves(
 }
 
 macro_rules! schemes {
-    ($($name:ident: $stored:ty => $output:ty, $share:ty, $split:literal, $multiply:expr;)*) => {$(
+    ($($name:ident: $stored:ty => $output:ty, $share:ty, $shape:ident, $split:literal, $multiply:expr;)*) => {$(
         struct $name;
         impl Scheme for $name {
             type Stored = $stored;
             type Output = $output;
             type Share = $share;
+            const SHAPE: Shape = $shape;
             const SPLIT: bool = $split;
             #[inline]
             fn multiply(sums: Piece<Wide<Self>>, a: [Self::Share; 2], b: Self::Share) -> Piece<Wide<Self>> {
@@ -103,17 +140,17 @@ macro_rules! schemes {
 }
 
 schemes! {
-    F16: f16 => f16, Words, false, |sums, a, b| in_halves(sums, a, b, mma::m16n8k16_f16);
-    Bf16: bf16 => bf16, Words, false, |sums, a, b| in_halves(sums, a, b, mma::m16n8k16_bf16);
-    Emulated: f16 => f32, Words, true, F16::multiply;
-    Tf32: f32 => f32, Words, false, |sums, a: [Words; 2], b| {
+    F16: f16 => f16, Words, LARGE, false, |sums, a, b| in_halves(sums, a, b, mma::m16n8k16_f16);
+    Bf16: bf16 => bf16, Words, LARGE, false, |sums, a, b| in_halves(sums, a, b, mma::m16n8k16_bf16);
+    Emulated: f16 => f32, Words, MEDIUM, true, F16::multiply;
+    Tf32: f32 => f32, Words, LARGE, false, |sums, a: [Words; 2], b| {
         let round = |share: Words| share.map(|bits| convert::f32_to_tf32(f32::from_bits(bits)));
         in_halves(sums, a.map(round), round(b), mma::m16n8k8_tf32)
     };
-    F64Hopper: f64 => f64, Doubles, false, |sums, [upper, lower]: [Doubles; 2], b| {
+    F64Hopper: f64 => f64, Doubles, MEDIUM, false, |sums, [upper, lower]: [Doubles; 2], b| {
         mma::m16n8k8_f64(sums, [upper[0], lower[0], upper[1], lower[1]], b)
     };
-    F64Ampere: f64 => f64, Doubles, false, |sums: Piece<f64>, a: [Doubles; 2], b: Doubles| {
+    F64Ampere: f64 => f64, Doubles, MEDIUM, false, |sums: Piece<f64>, a: [Doubles; 2], b: Doubles| {
         let [upper, lower] = [0, 1].map(|half| {
             let sums = mma::m8n8k4_f64([sums[2 * half], sums[2 * half + 1]], a[half][0], b[0]);
             mma::m8n8k4_f64(sums, a[half][1], b[1])
@@ -122,120 +159,169 @@ schemes! {
     };
 }
 
-/// A lane's shares of one slice.
-struct Fragments<S> {
-    a: [[S; 2]; DOWN],
-    b: [S; ACROSS],
+/// A lane's shares of a group of 16 lines: the values, then their low halves if they are split.
+type Group<S> = [[<S as Scheme>::Share; 2]; 2];
+
+/// Adds the products of a group of rows and all of the warp's columns.
+#[inline]
+fn multiply<S: Scheme>(
+    sums: &mut [Piece<Wide<S>>; 2 * MAX_GROUPS],
+    [a, a_low]: Group<S>,
+    b: &[Group<S>; MAX_GROUPS],
+) {
+    for j in 0..2 * S::SHAPE.groups[B] {
+        let [b, b_low] = b[j / 2].map(|halves| halves[j % 2]);
+        if S::SPLIT {
+            // Tensor cores round toward zero, so CUDA cores keep the long sum.
+            let mixed = S::multiply(S::multiply([Wide::<S>::ZERO; 4], a, b_low), a_low, b);
+            let step = S::multiply(mixed.map(|sum| sum * emulation::low_weight()), a, b);
+            sums[j] = core::array::from_fn(|e| sums[j][e] + step[e]);
+        } else {
+            sums[j] = S::multiply(sums[j], a, b);
+        }
+    }
 }
 
+type Sums<S> = [[Piece<Wide<S>>; 2 * MAX_GROUPS]; MAX_GROUPS];
+
+/// The warp's first row and column in the tile.
 #[inline]
-fn for_each_piece(mut visit: impl FnMut(usize, usize)) {
-    (0..DOWN).for_each(|i| (0..ACROSS).for_each(|j| visit(i, j)));
+fn warp_corner(shape: Shape) -> [u32; 2] {
+    let warp = thread::thread_idx_x() / WARP_SIZE;
+    [warp / 2 * shape.warp_side(A), warp % 2 * shape.warp_side(B)]
+}
+
+/// Waits until the oldest stage still on its way has landed, for the whole block.
+#[inline]
+fn wait_for_stage(shape: Shape) {
+    match shape.stages {
+        3 => async_copy::wait::<1>(),
+        _ => async_copy::wait::<2>(),
+    }
+    thread::sync_threads();
+}
+
+/// # Safety
+/// The whole block calls this, under the plan's guarantee.
+#[inline]
+unsafe fn accumulate<S: Scheme>(params: &MmaSync, tile: &Part) -> Sums<S> {
+    let (shape, corner) = (S::SHAPE, warp_corner(S::SHAPE));
+    let memory = |stage: u32| shared::dynamic::<u8>().offset(stage * shape.stage_bytes());
+    let mut sums = [[[Wide::<S>::ZERO; 4]; 2 * MAX_GROUPS]; MAX_GROUPS];
+
+    // SAFETY: each step's barrier says both that the next stage has landed and that this one has
+    // been read, and so may be filled again.
+    unsafe {
+        let mut loaders = [A, B].map(|side| Loader::<S>::new(params, tile, side));
+        let mut fill = |stage: u32| {
+            loaders[A].fill(memory(stage), A);
+            loaders[B].fill(memory(stage), B);
+            async_copy::commit();
+        };
+        let read = |stage: u32, slice: u32, side: usize, group: usize| -> Group<S> {
+            let line = corner[side] + group as u32 * GROUP_LINES;
+            let read = |slice: u32| read_group::<S>(params, memory(stage), slice, side, line);
+            if S::SPLIT {
+                [read(0), read(1)]
+            } else {
+                [read(slice); 2]
+            }
+        };
+        let read_b = |stage: u32, slice: u32| {
+            let mut groups = [read(stage, slice, B, 0); MAX_GROUPS];
+            (1..shape.groups[B]).for_each(|group| groups[group] = read(stage, slice, B, group));
+            groups
+        };
+
+        (0..shape.stages - 1).for_each(&mut fill);
+        wait_for_stage(shape);
+        let (mut stage, mut free) = (0, shape.stages - 1);
+        let (mut a, mut b) = (read(0, 0, A, 0), read_b(0, 0));
+        let (down, turns) = (
+            shape.groups[A],
+            shape.groups[A] * if S::SPLIT { 1 } else { 2 },
+        );
+        for _ in 0..tile.k_length.div_ceil(S::DEPTH.into()) {
+            // Each turn reads the next group of rows, and then multiplies this one.
+            for turn in 0..turns {
+                let next = (turn + 1) % turns;
+                if next == 0 {
+                    wait_for_stage(shape);
+                    (free, stage) = (
+                        stage,
+                        if stage + 1 == shape.stages {
+                            0
+                        } else {
+                            stage + 1
+                        },
+                    );
+                }
+                let (slice, group) = ((next / down) as u32, next % down);
+                let next_a = read(stage, slice, A, group);
+                let next_b = if group == 0 { read_b(stage, slice) } else { b };
+                multiply::<S>(&mut sums[turn % down], a, &b);
+                if turn == 0 {
+                    fill(free);
+                }
+                (a, b) = (next_a, next_b);
+            }
+        }
+    }
+    async_copy::wait::<0>();
+    thread::sync_threads();
+    sums
 }
 
 #[inline]
 unsafe fn mma_sync<S: Scheme>(params: &MmaSync) {
-    let p = &params.problem;
-    let tile = p.tile(thread::block_idx_x(), TILE[A], TILE[B]);
-    let warp = thread::thread_idx_x() / WARP_SIZE;
-    let corner = [
-        warp / WARPS_ACROSS * WARP_TILE[A],
-        warp % WARPS_ACROSS * WARP_TILE[B],
-    ];
-    let memory = shared::dynamic::<u8>();
-    let stage = |step: u32| memory.offset(step % STAGES * STAGE_BYTES);
-    let zero = [Wide::<S>::ZERO; 4];
-    let mut sums = [[zero; ACROSS]; DOWN];
-
-    // SAFETY: the plan's guarantee. Each step's barrier says both that its stage has landed and
-    // that the one before has been read, and so may be filled again.
+    let (p, shape, corner) = (&params.problem, S::SHAPE, warp_corner(S::SHAPE));
+    // Working the tile out twice is cheaper than holding it in registers through the loop.
+    let tile = || {
+        p.tile(
+            hint::opaque(thread::block_idx_x()),
+            shape.side(A),
+            shape.side(B),
+        )
+    };
+    // SAFETY: the plan's guarantee. The stages are free for the slabs once the sums are complete.
     unsafe {
-        if S::SPLIT && p.fallback.takes(&tile) {
+        if S::SPLIT && p.fallback.takes(&tile()) {
             return;
         }
-        let mut loaders = [A, B].map(|side| Loader::<S>::new(params, &tile, side));
-        let mut fill = |step: u32| {
-            loaders[A].fill(stage(step), A);
-            loaders[B].fill(stage(step), B);
-            async_copy::commit();
-        };
-        for step in 0..STAGES - 1 {
-            fill(step);
-        }
-        for step in 0..tile.k_length.div_ceil(S::DEPTH.into()) {
-            let step = step as u32 % STAGES;
-            async_copy::wait::<{ STAGES - 2 }>();
-            thread::sync_threads();
-            let [first, second] = [0, SLICE_BYTES].map(|slice| {
-                let slice = stage(step).offset(slice);
-                let b = read_shares::<S, { ACROSS / 2 }>(params, slice, B, corner[B]);
-                Fragments {
-                    a: read_shares::<S, DOWN>(params, slice, A, corner[A]),
-                    b: core::array::from_fn(|j| b[j / 2][j % 2]),
-                }
-            });
-            fill(step + STAGES - 1);
-            if S::SPLIT {
-                let (high, low) = (first, second);
-                for_each_piece(|i, j| {
-                    // Tensor cores round toward zero, so the long sum is left to CUDA cores.
-                    let mixed =
-                        S::multiply(S::multiply(zero, high.a[i], low.b[j]), low.a[i], high.b[j]);
-                    let step = S::multiply(
-                        mixed.map(|sum| sum * emulation::low_weight()),
-                        high.a[i],
-                        high.b[j],
-                    );
-                    sums[i][j] = core::array::from_fn(|e| sums[i][j][e] + step[e]);
-                });
-            } else {
-                for_each_piece(|i, j| sums[i][j] = S::multiply(sums[i][j], first.a[i], first.b[j]));
-                for_each_piece(|i, j| {
-                    sums[i][j] = S::multiply(sums[i][j], second.a[i], second.b[j])
-                });
-            }
-        }
-        async_copy::wait::<0>();
-        thread::sync_threads();
+        let sums = accumulate::<S>(params, &tile());
 
-        // Working the tile out again is cheaper than holding it in registers through the loop.
-        let tile = p.tile(hint::opaque(thread::block_idx_x()), TILE[A], TILE[B]);
-        let (row, column) = mma::first_sum();
-        if S::SPLIT {
-            for_each_piece(|i, j| {
-                sums[i][j] = core::array::from_fn(|e| {
-                    let place = [
-                        corner[A] + row + (i * 16 + e / 2 * 8) as u32,
-                        corner[B] + column + (j * 8 + e % 2) as u32,
-                    ];
-                    params.scales.undo(p, &tile, place, sums[i][j][e])
-                });
-            });
-        }
+        let (tile, (row, column)) = (tile(), mma::first_sum());
+        let (warp, columns) = (thread::thread_idx_x() / WARP_SIZE, shape.warp_side(B));
         let slab = Slab::new(
-            memory.offset(warp * Slab::<Wide<S>>::bytes(WARP_TILE[B])),
-            WARP_TILE[B],
+            shared::dynamic().offset(warp * Slab::<Wide<S>>::bytes(columns)),
+            columns,
         );
+        let top = |group: u32| corner[A] + group * GROUP_LINES;
         slab.store::<S::Output>(
             p,
             &tile,
-            DOWN,
-            |i| [corner[A] + i * 16, corner[B]],
+            shape.groups[A],
+            |i| [top(i), corner[B]],
             |i| {
-                for j in 0..ACROSS {
-                    for half in 0..2 {
-                        let pair = [sums[i][j][2 * half], sums[i][j][2 * half + 1]];
-                        slab.put(row + half as u32 * 8, column + j as u32 * 8, pair);
-                    }
+                for pair in 0..4 * shape.groups[B] {
+                    let (row, column) = (row + pair as u32 % 2 * 8, column + pair as u32 / 2 * 8);
+                    let values = [0, 1].map(|e| {
+                        let (sum, place) = (
+                            sums[i][pair / 2][pair % 2 * 2 + e],
+                            [top(i as u32) + row, corner[B] + column + e as u32],
+                        );
+                        if S::SPLIT {
+                            params.scales.undo(p, &tile, place, sum)
+                        } else {
+                            sum
+                        }
+                    });
+                    slab.put(row, column, values);
                 }
             },
         );
     }
 }
-
-const BOUNDS: Bounds = Bounds::threads(THREADS)
-    .min_blocks(2)
-    .shared_bytes(STAGES * STAGE_BYTES);
 
 macro_rules! kernel_for {
     ($module:ident, $name:literal, $arch:ident, $scheme:ident) => {
@@ -246,14 +332,14 @@ macro_rules! kernel_for {
             warpkit_std::module! {
                 /// A product through `mma.sync`.
                 pub static MODULE: $name, Arch::$arch;
-                MMA_SYNC: MmaSync = mma_sync::<$scheme>, BOUNDS;
+                MMA_SYNC: MmaSync = mma_sync::<$scheme>, $scheme::SHAPE.bounds();
             }
 
             /// The module's kernel.
             pub static KERNEL: TiledKernel<MmaSync> = TiledKernel {
                 kernel: &MMA_SYNC,
-                rows: TILE[A],
-                columns: TILE[B],
+                rows: $scheme::SHAPE.side(A),
+                columns: $scheme::SHAPE.side(B),
                 depth: $scheme::DEPTH,
             };
         }

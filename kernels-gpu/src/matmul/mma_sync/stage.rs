@@ -1,37 +1,42 @@
 //! One step of K in shared memory: how it is laid out, filled and read.
 //!
-//! An operand is a set of *lines* along K. A stage has two *slices*, each with 64 bytes of every
-//! line: one after the other along K, or the high and low halves of split values. A slice is made
-//! of *groups* of 16 lines, 1 KiB each, in whichever of two layouts follows global memory.
+//! An operand is a set of *lines* along K. A stage has 128 bytes of every line, as two *slices*: one
+//! after the other along K, or the high and low halves of split values. Lines are kept in *groups*
+//! of 16, in whichever of two layouts follows global memory.
 
 use warpkit_std::tensor::async_copy;
 use warpkit_std::{GlobalPtr, SharedPtr, thread, warp};
 
-use super::{MmaSync, Scheme, THREADS, TILE};
+use super::{MmaSync, Scheme, Shape, THREADS};
 use crate::matmul::problem::Part;
 use crate::matmul::{A, B};
 
 pub const SLICE_WIDTH: u32 = 64;
 pub const GROUP_LINES: u32 = 16;
-const GROUP_BYTES: u32 = GROUP_LINES * SLICE_WIDTH;
-/// The gap after a slice moves the next to other banks.
-pub const SLICE_BYTES: u32 = (TILE[A] + TILE[B] + 1) * SLICE_WIDTH;
-pub const STAGE_BYTES: u32 = 2 * SLICE_BYTES;
+const ROW_BYTES: u32 = 2 * SLICE_WIDTH;
+const GROUP_BYTES: u32 = GROUP_LINES * ROW_BYTES;
 
-/// Where an operand's part of a slice starts.
-#[inline]
-const fn start(side: usize) -> u32 {
-    side as u32 * TILE[A] * SLICE_WIDTH
+impl Shape {
+    pub(super) const fn stage_bytes(self) -> u32 {
+        (self.side(A) + self.side(B)) * ROW_BYTES
+    }
+
+    /// Where an operand's part of a stage starts.
+    const fn start(self, side: usize) -> u32 {
+        side as u32 * self.side(A) * ROW_BYTES
+    }
 }
 
-/// Where `byte` of `line` is in a group. A group that runs across K, which only `f64` can, has a
-/// row for each k. In both layouts the rows are shifted so that a warp's reads spread over the banks.
+/// Where `byte` of `line` is in a group, which has a row for each line or, in `f64` across K, for
+/// each k. Four rows have their quarters in different orders, so a warp's reads spread over the banks.
 #[inline]
 const fn place(along_k: bool, line: u32, byte: u32) -> u32 {
-    match along_k {
-        true => line * SLICE_WIDTH + (byte ^ (line / 2 % 2 * 32)),
-        false => byte * GROUP_LINES + ((line * 8) ^ (byte % 32 * 4)),
-    }
+    let (row, column) = if along_k {
+        (line, byte)
+    } else {
+        (byte / 8, line * 8)
+    };
+    row * ROW_BYTES + (column ^ (row % 2 * 64 + row / 2 % 2 * 32))
 }
 
 #[inline]
@@ -46,7 +51,8 @@ pub struct Loader<S: Scheme> {
     steps: [i64; 2],
     /// Where the first copy lands in a stage.
     target: u32,
-    along_k: bool,
+    /// The values that a copy has along K: all of them, or one if it runs across.
+    depth: u32,
     /// The lines from this thread's first to the edge.
     lines: u32,
     /// The values of K from this thread's first in the next stage to the end.
@@ -59,7 +65,7 @@ impl<S: Scheme> Loader<S> {
 
     #[inline]
     pub fn new(p: &MmaSync, tile: &Part, side: usize) -> Self {
-        const { assert!(THREADS * 16 == 2 * GROUP_BYTES) };
+        const { assert!(THREADS * 16 == GROUP_BYTES) };
         let ((matrix, first, lines), along_k) =
             (p.problem.lines(tile, side), runs_along_k::<S>(p, side));
         let (near, far) = (
@@ -67,64 +73,63 @@ impl<S: Scheme> Loader<S> {
             thread::thread_idx_x() / 8,
         );
         let (line, k) = if along_k { (far, near) } else { (near, far) };
-        let (slice, byte) = (k * Self::SIZE / SLICE_WIDTH, k * Self::SIZE % SLICE_WIDTH);
+        let byte = k * Self::SIZE;
         let (k, half) = match S::SPLIT {
             true => (
-                byte / Self::SIZE,
-                i64::from(slice) * p.scales.half_lengths[side].get() as i64,
+                k % S::DEPTH,
+                i64::from(k / S::DEPTH) * p.scales.half_lengths[side].get() as i64,
             ),
             false => (k, 0),
+        };
+        // Lines beyond the edge read another line again. Their sums are never stored.
+        let lines = (lines.min(S::SHAPE.side(side).into()) as u32).saturating_sub(line);
+        let first = if lines == 0 {
+            first
+        } else {
+            first + u64::from(line)
         };
         Self {
             source: matrix.at(
                 tile.offsets[side] + half,
-                first + u64::from(line),
+                first,
                 tile.k_start + u64::from(k),
             ),
             steps: [
                 matrix.row_step * i64::from(GROUP_LINES),
                 matrix.column_step * i64::from(S::DEPTH),
             ],
-            target: slice * SLICE_BYTES + start(side) + place(along_k, line, byte),
-            along_k,
-            lines: (lines.min(TILE[side].into()) as u32).saturating_sub(line),
+            target: S::SHAPE.start(side) + place(along_k, line, byte),
+            depth: if along_k { Self::WIDTH } else { 1 },
+            lines,
             k_left: tile.k_length as i64 - i64::from(k),
         }
     }
 
-    /// Starts filling its part of `stage` with the next step, or zeros beyond the edges.
+    /// Starts filling its part of `stage` with the next step, or zeros past the end of K.
     ///
     /// # Safety
     /// The plan's guarantee holds, and no thread is reading the stage.
     #[inline]
     pub unsafe fn fill(&mut self, stage: SharedPtr<u8>, side: usize) {
-        let depth = self.k_left.clamp(0, Self::WIDTH.into()) as u32;
-        // A copy across K has two lines, of which the second may be beyond the edge.
-        let (lines, last_line) = match self.along_k {
-            _ if depth == 0 => (0, u32::MAX),
-            true => (self.lines, u32::MAX),
-            false => (self.lines, self.lines.wrapping_sub(1)),
+        let depth = self.k_left.clamp(0, self.depth.into()) as u32;
+        let bytes = if depth == self.depth {
+            16
+        } else {
+            depth * Self::SIZE
         };
-        let whole = if self.along_k { depth } else { Self::WIDTH };
         let mut source = self.source;
-        for group in 0..TILE[side] / GROUP_LINES {
-            let line = group * GROUP_LINES;
-            let count = if line >= lines {
-                0
-            } else if line == last_line {
-                1
-            } else {
-                whole
-            };
-            // SAFETY: `count` keeps the read within the matrix.
+        for group in 0..S::SHAPE.side(side) / GROUP_LINES {
+            // SAFETY: `bytes` keeps the read within the matrix.
             unsafe {
                 async_copy::copy_16(
                     stage.offset(self.target + group * GROUP_BYTES),
                     source.cast(),
-                    count * Self::SIZE,
+                    bytes,
                 )
             };
-            source = source.offset(self.steps[0]);
+            if (group + 1) * GROUP_LINES < self.lines {
+                source = source.offset(self.steps[0]);
+            }
         }
         self.source = self.source.offset(self.steps[1]);
         self.k_left -= i64::from(S::DEPTH);
@@ -162,25 +167,24 @@ impl Share for Doubles {
     }
 }
 
-/// This lane's shares of `N` groups of an operand from line `first`: of a line in each half of each.
+/// This lane's shares in `slice` of the group of an operand from line `first`: of a line in each of its halves.
 ///
 /// # Safety
-/// Those groups are in `slice`, which is full.
+/// That group is in `stage`, which is full.
 #[inline]
-pub unsafe fn read_shares<S: Scheme, const N: usize>(
+pub unsafe fn read_group<S: Scheme>(
     p: &MmaSync,
-    slice: SharedPtr<u8>,
+    stage: SharedPtr<u8>,
+    slice: u32,
     side: usize,
     first: u32,
-) -> [[S::Share; 2]; N] {
+) -> [S::Share; 2] {
     let (lane, along_k) = (warp::lane_id(), runs_along_k::<S>(p, side));
-    core::array::from_fn(|group| {
-        let group = slice.offset(start(side) + first * SLICE_WIDTH + group as u32 * GROUP_BYTES);
-        // SAFETY: the caller's promise.
-        [0, 8].map(|half| unsafe {
-            S::Share::read(lane % 4, |byte| {
-                group.offset(place(along_k, half + lane / 4, byte))
-            })
+    let group = stage.offset(S::SHAPE.start(side) + first * ROW_BYTES);
+    // SAFETY: the caller's promise.
+    [0, 8].map(|half| unsafe {
+        S::Share::read(lane % 4, |byte| {
+            group.offset(place(along_k, half + lane / 4, slice * SLICE_WIDTH + byte))
         })
     })
 }
