@@ -1,6 +1,7 @@
 //! Pure choices: from a problem and a device to a kernel and its grid.
 
 pub(crate) mod axes;
+pub(crate) mod filter;
 pub(crate) mod matmul;
 pub(crate) mod repack;
 pub(crate) mod stats;
@@ -11,11 +12,3 @@ use std::num::NonZeroU32;
 pub(crate) fn divisor(count: u64) -> NonZeroU32 {
     NonZeroU32::new(count.try_into().unwrap_or(u32::MAX)).unwrap_or(NonZeroU32::MIN)
 }
-
-pub(crate) fn tune(name: &str, default: u64) -> u64 {
-    std::env::var(name)
-        .ok()
-        .and_then(|v| v.parse().ok())
-        .unwrap_or(default)
-}
-pub(crate) mod filter;

@@ -7,7 +7,6 @@ use warpkit_kernels::matmul::{TileOrder, TiledKernel};
 
 use super::Product;
 use crate::DeviceInfo;
-use crate::plan::tune;
 
 /// The cycles that a further launch costs.
 const LAUNCH_CYCLES: f64 = 5000.0;
@@ -35,7 +34,7 @@ pub(super) const BLOCKED: Speeds = Speeds {
     shares: &[
         ([128, 256], 0.80),
         ([128, 128], 0.78),
-        ([128, 64], 0.70),
+        ([128, 64], 0.58),
         ([64, 64], 0.66),
         ([128, 32], 0.55),
         ([32, 128], 0.55),
@@ -87,11 +86,8 @@ pub(super) fn fastest<P>(
 ) -> Option<Choice<P>> {
     let multiprocessors = u64::from(device.multiprocessors());
     let mut best = None;
-    let (force, force_splits) = (tune("WK_TILE", 99), tune("WK_SPLITS", 0));
-    for (_, tile) in tiles
-        .enumerate()
-        .filter(|(i, _)| force == 99 || *i as u64 == force)
-    {
+
+    for tile in tiles {
         let bounds = tile.kernel.info().bounds();
         let (cluster, resident) = (
             u64::from(bounds.cluster_blocks()),
@@ -109,11 +105,7 @@ pub(super) fn fastest<P>(
         } else {
             0
         } {
-            let wanted = if force_splits > 0 {
-                force_splits
-            } else {
-                (waves * slots / count).min(product.k / LEAST_SPLIT)
-            };
+            let wanted = (waves * slots / count).min(product.k / LEAST_SPLIT);
             let (splits, split_length) = cut(product.k, wanted, tile.depth.into());
             let turns = (count * splits).div_ceil(slots);
             let warps = turns.min(resident) * u64::from(bounds.max_threads() / 32);

@@ -14,14 +14,13 @@ use crate::matmul::{A, B, Problem};
 use crate::number::{Float, Real};
 use crate::piece::read_elements;
 
-/// The pieces that a thread loads before it stores any.
-const BATCH: usize = 8;
 /// The values of K in a round of the main loop.
 const UNROLL: u32 = 8;
 
-/// Copies the tile's lines of one operand on chip, in pieces of four lines at one k.
+/// Copies the tile's lines of one operand on chip, in pieces of four lines at one k. A thread loads
+/// `BATCH` pieces before it stores any. `WHOLE` promises that no line is beyond the edge.
 #[inline]
-unsafe fn load<T: Float>(
+unsafe fn load<T: Float, const BATCH: usize, const WHOLE: bool>(
     shape: Shape,
     side: usize,
     p: &Problem,
@@ -68,7 +67,11 @@ unsafe fn load<T: Float>(
                 } else {
                     0
                 };
-                pieces[i] = read_elements(source, matrix.row_step, length as usize);
+                if !WHOLE {
+                    pieces[i] = read_elements(source, matrix.row_step, length as usize);
+                } else if length > 0 {
+                    pieces[i] = read_elements(source, matrix.row_step, STRIP);
+                }
                 source = source.offset(advance);
             }
             for i in 0..BATCH {
@@ -79,6 +82,9 @@ unsafe fn load<T: Float>(
                         .write_array(pieces[i].map(T::widen));
                 }
             }
+        }
+        if (BATCH * STRIP) as u32 * shape.threads() >= shape.side(side) * shape.depth {
+            break;
         }
         (line, k) = place(BATCH);
     }
@@ -92,8 +98,11 @@ pub(super) unsafe fn short<T: Float, S: Blocking>(p: &Problem) {
     let mut sums = [[[T::Wide::ZERO; STRIP]; MAX_STRIPS]; MAX_STRIPS * STRIP];
     // SAFETY: the plan's guarantee, and barriers part loading, multiplying and storing.
     unsafe {
-        load::<T>(shape, A, p, &tile, stage);
-        load::<T>(shape, B, p, &tile, stage.offset(shape.side(A)));
+        match p.m.get() - tile.row >= shape.side(A).into() {
+            true => load::<T, 16, true>(shape, A, p, &tile, stage),
+            false => load::<T, 4, false>(shape, A, p, &tile, stage),
+        }
+        load::<T, 8, false>(shape, B, p, &tile, stage.offset(shape.side(A)));
         thread::sync_threads();
         let (depth, mut step) = (tile.k_length as u32, |k| {
             multiply(shape, &mut sums, &read_fragments(shape, &place, stage, k))
