@@ -1,5 +1,5 @@
 //! Normalizes one .npy file on several machines. Each rank reads and writes only its own rows, and
-//! the ranks exchange only partial statistics.
+//! the ranks exchange only partial statistics. Every rank must see both files.
 //!
 //!     cargo build --release --example normalize_mpi --features mpi
 //!     mpirun -n 2 target/release/examples/normalize_mpi IN.npy OUT.npy
@@ -7,40 +7,19 @@
 use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
 use mpi::collective::SystemOperation;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
 use ndarray::{ArrayD, Axis, IxDyn};
-use warpkit::{DType, Device, Moments, NanPolicy, Real, Stats, StatsOptions};
+use warpkit::{DType, Device, Moments, Real, Stats};
+use warpkit_workspace::cli;
+use warpkit_workspace::normalizing::Arguments;
 use warpkit_workspace::npy::{self, NpyFile};
 use warpkit_workspace::number::Number;
-use warpkit_workspace::{cli, reference};
-
-/// Computes (x - mean) / std over a file's rows, shared among the ranks that mpirun starts.
-/// With no files it normalizes generated data and checks the result.
-#[derive(Parser)]
-struct Arguments {
-    /// The array to normalize; every rank must see both files
-    #[arg(value_name = "IN.npy", requires = "output")]
-    input: Option<PathBuf>,
-    /// Where the result goes
-    #[arg(value_name = "OUT.npy")]
-    output: Option<PathBuf>,
-    /// Normalize along this axis [default: over everything]
-    #[arg(long, value_name = "N")]
-    axis: Option<usize>,
-    /// Divide the squares by n - D
-    #[arg(long, value_name = "D", default_value_t = 0)]
-    ddof: u32,
-    /// What a NaN does to the statistics
-    #[arg(long, default_value = "propagate", value_parser = cli::choice(&[("propagate", NanPolicy::Propagate), ("omit", NanPolicy::Omit)]))]
-    nan: NanPolicy,
-}
 
 fn main() -> ExitCode {
     cli::run(|arguments: Arguments, device| {
@@ -91,15 +70,11 @@ impl Rank<'_> {
     }
 
     fn normalize<T: Real>(&self, rows: &ArrayD<T>) -> Result<ArrayD<T>> {
-        let Arguments {
-            axis, ddof, nan, ..
-        } = *self.arguments;
-        let options = StatsOptions::new().ddof(ddof).nan(nan);
-        let options = axis.map_or(options, |axis| options.axis(axis));
+        let options = self.arguments.options();
         let mut x = self.agree(self.device.upload(rows))?;
         let mut moments = self.agree(x.stats_with(options).and_then(|stats| stats.moments()))?;
         // Along any other axis, a rank's rows have their statistics to themselves.
-        if matches!(axis, None | Some(0)) {
+        if matches!(self.arguments.axis, None | Some(0)) {
             self.merge_with_other_ranks(&mut moments)?;
         }
         self.agree(
@@ -182,15 +157,9 @@ impl Rank<'_> {
         // Each row's level differs, so no rank's own statistics would do.
         let x = ArrayD::from_shape_fn(&[1001, 30][..], |at| (at[0] + at[0] * at[1] % 17) as f32);
         let rows = self.own_rows(x.shape())?;
-        let own = |all: &ArrayD<f32>| all.slice_axis(Axis(0), rows.clone().into()).to_owned();
-        let z = self.normalize(&own(&x))?;
-
-        let [mean, std] =
-            reference::mean_and_std(&x, self.arguments.axis.map(Axis), self.arguments.ddof);
-        let wanted = own(&((x.mapv(f64::from) - mean) / std).mapv(|z| z as f32));
-        for (index, (&got, &wanted)) in z.iter().zip(&wanted).enumerate() {
-            reference::check(index, got.into(), wanted.into(), 1e-6)?;
-        }
+        let own = x.slice_axis(Axis(0), rows.clone().into()).to_owned();
+        self.arguments
+            .check(&x, rows.start, &self.normalize(&own)?)?;
         println!(
             "rank {}: rows {rows:?} match the whole array's z-scores",
             self.world.rank()

@@ -3,6 +3,7 @@
 pub mod bench;
 pub mod cli;
 pub mod images;
+pub mod normalizing;
 pub mod npy;
 pub mod number;
 pub mod output;

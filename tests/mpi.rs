@@ -74,6 +74,7 @@ fn ranks_give_what_one_process_does() -> Result<()> {
             "--axis 0 --ddof 1 --nan omit",
             all.axis(0).ddof(1).nan(NanPolicy::Omit),
         ),
+        (2, 101, false, "--clip 1.25", all.clip(1.25)),
         (2, 101, false, "--axis 1", all.axis(1)),
         // One rank has no rows.
         (3, 2, false, "--axis 0", all.axis(0)),
