@@ -65,8 +65,10 @@ impl<'a> Queue<'a> {
         let info = kernel.info();
         let shape = grid.shape(info, self.info())?;
         if self.info().is_simulator() {
+            // Kernels of different modules may share a name.
+            let name = format!("{}::{}", info.module(), info.name());
             // SAFETY: the caller vouches for the parameters, and the simulator is the one to call.
-            return unsafe { self.simulate(info.name(), &shape, &|| kernel.simulate(params)) };
+            return unsafe { self.simulate(&name, &shape, &|| kernel.simulate(params)) };
         }
         let entry = self.session.built_in(info)?;
         let mut arguments = [std::ptr::from_ref(params).cast_mut().cast()];
