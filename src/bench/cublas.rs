@@ -20,12 +20,19 @@ const DEFAULT_ALGORITHM: c_int = -1;
 /// A batch of products of row-major matrices, each operand stored as it is or transposed.
 #[derive(Clone, Copy, Debug)]
 pub struct Gemm {
+    /// The number of products.
     pub batch: usize,
+    /// The rows of C.
     pub m: usize,
+    /// The columns of C.
     pub n: usize,
+    /// The length of each sum.
     pub k: usize,
+    /// Whether A is stored as its transpose.
     pub a_transposed: bool,
+    /// Whether B is stored as its transpose.
     pub b_transposed: bool,
+    /// How `f32` is multiplied.
     pub precision: Precision,
 }
 
@@ -38,9 +45,12 @@ pub struct Cublas {
 }
 
 impl Cublas {
+    /// Finds the library, and makes a handle on the stream of `driver`.
     pub fn load(device: &Device, driver: Rc<Driver>) -> Result<Self> {
         let library = find_library()?;
         let workspace = device.zeros::<u8>(&[WORKSPACE_BYTES])?;
+        // The handle's stream need not be the one that zeroes the workspace.
+        device.synchronize()?;
         let mut handle = null_mut();
         // SAFETY: the signatures are cuBLAS's; the stream and the workspace outlive the handle.
         driver.with_stream(|stream| unsafe {

@@ -14,8 +14,8 @@ use anyhow::Result;
 use warpkit::{Device, DeviceArray};
 
 pub use cases::{FIRST_RESULT_FLAG, first_result};
-use cublas::Cublas;
-use driver::Driver;
+pub use cublas::{Cublas, Gemm};
+pub use driver::Driver;
 pub use timing::{Timer, Times};
 
 /// Enqueues one run of an operation.

@@ -1,9 +1,13 @@
-//! PTX from elsewhere.
+//! PTX from elsewhere, and arrays lent to another library.
+
+use std::rc::Rc;
 
 use anyhow::Result;
-use warpkit::{Device, ErrorKind, ForeignArgument, LaunchConfig};
+use ndarray::{Array2, s};
+use warpkit::{Device, ErrorKind, ForeignArgument, LaunchConfig, Precision};
+use warpkit_workspace::bench::{Cublas, Driver, Gemm};
 
-use crate::support::assert_refused;
+use crate::support::{assert_refused, compare_exactly, values};
 
 const SCALE: &str = include_str!("scale.ptx");
 
@@ -66,4 +70,39 @@ fn heavy_a_failed_load_carries_the_log() -> Result<()> {
     let result = device.load_ptx(SCALE)?.kernel("scael");
     assert_refused(result, ErrorKind::InvalidArgument, &["scael", "scale"]);
     Ok(())
+}
+
+/// `heavy` keeps it from sanitizers, which would check cuBLAS's kernels too.
+#[test]
+#[ignore = "needs a GPU"]
+fn heavy_cublas_works_between_two_operations_on_a_lent_stream() -> Result<()> {
+    let device = Device::cuda(0).expect("a GPU");
+    let stream = device.new_stream()?;
+    let cublas = Cublas::load(&device, Rc::new(Driver::attach(&stream)?))?;
+    let (m, n, k) = (300, 200, 4_096);
+    let gemm = Gemm {
+        batch: 1,
+        m,
+        n,
+        k,
+        a_transposed: false,
+        b_transposed: false,
+        precision: Precision::Full,
+    };
+    let mut a = stream.upload(&Array2::from_shape_fn((m + 1, k), |(row, _)| {
+        (row % 7) as f32
+    }))?;
+    let b = stream.upload(&Array2::from_shape_fn((k, n), |(_, column)| {
+        (column % 5) as f32
+    }))?;
+    let mut c = stream.full(&[m, n], f32::NAN)?;
+
+    // Nothing but the stream orders these three. The slice lends an address inside its array.
+    a.add_scalar_in_place(1.0)?;
+    cublas.multiply(gemm, &*a.slice(s![1.., ..])?, &b, &mut c)?;
+    c.add_scalar_in_place(0.5)?;
+
+    compare_exactly(&[m, n], &values(&c)?, &|index| {
+        (((index / n + 1) % 7 + 1) * (index % n % 5) * k) as f64 + 0.5
+    })
 }
