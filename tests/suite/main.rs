@@ -3,10 +3,12 @@
 mod casts;
 mod device;
 mod elementwise;
+mod enormous;
 mod filter;
 mod gray;
 mod heavy;
 mod host;
+mod many_axes;
 mod matmul;
 mod older_cards;
 mod scratch;

@@ -36,10 +36,13 @@ fn checked_count(shape: &[usize]) -> Result<usize> {
 
 impl Layout {
     /// A dense layout with the last axis fastest. `shape` must have passed [`element_count`].
+    ///
+    /// An empty one has strides of zero, as in ndarray: no memory bounds its other sides, so any
+    /// other strides could overflow an offset.
     pub fn row_major(shape: &[usize]) -> Self {
-        let mut strides: PerAxis<isize> = smallvec![1; shape.len()];
+        let mut strides: PerAxis<isize> = smallvec![(!shape.contains(&0)).into(); shape.len()];
         for axis in (1..shape.len()).rev() {
-            strides[axis - 1] = strides[axis] * shape[axis].max(1) as isize;
+            strides[axis - 1] = strides[axis] * shape[axis] as isize;
         }
         Self::strided(shape, &strides)
     }

@@ -64,6 +64,16 @@ impl Layout {
         Self::new(shape, 0, &cuts, axes)
     }
 
+    /// With a gap after every axis, so that no two of them merge.
+    pub fn gapped(shape: &[usize]) -> Self {
+        let gapped = |&len: &usize| Cut {
+            after: 1,
+            ..Cut::whole(len)
+        };
+        let cuts: Vec<_> = shape.iter().map(gapped).collect();
+        Self::new(shape, 0, &cuts, (0..shape.len()).collect())
+    }
+
     /// Any layout that can be written: dense, misaligned, padded, permuted, stepped or reversed.
     pub fn random(rng: &mut Rng, shape: &[usize]) -> Self {
         let mut cuts: Vec<_> = shape.iter().copied().map(Cut::whole).collect();

@@ -6,6 +6,7 @@ use super::launch::{self, StatsViews, Work};
 use super::{Moments, StatsOptions};
 use crate::array::RawView;
 use crate::array::layout::element_count;
+use crate::backend::host_memory::reserve;
 use crate::error::during;
 use crate::ops::expect_output;
 use crate::{Device, DeviceArray, DeviceRef, Error, ErrorKind, Real, Result, Stream};
@@ -151,8 +152,9 @@ impl<T: Real> Stats<T> {
                 let message = format!("moments of shape {shape:?} need an axis in the options");
                 return Err(Error::unnamed(ErrorKind::Shape, message));
             }
-            let bytes: Vec<u8> = moments.iter().flat_map(Moments::to_bytes).collect();
-            let uploaded = device.upload_slice(&bytes)?;
+            let mut records = reserve(moments.len())?;
+            records.extend(moments.iter().map(Moments::to_bytes));
+            let uploaded = device.upload_slice(records.as_flattened())?;
             Self::build(op, device.stream(), shape, options, |views| {
                 launch::summarize(op, &[uploaded.raw()], views, options)
             })
