@@ -1,21 +1,26 @@
-//! Arrays whose lengths and offsets do not fit 32 bits.
+//! Arrays of many GiB, whose lengths and offsets do not fit 32 bits.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use ndarray::{Array1, Array2, s};
 use warpkit::{
-    Device, DeviceRef, FilterKernel, FilterOptions, MatmulKernel, MatmulOptions, StatsOptions, bf16,
+    Device, DeviceRef, FilterKernel, FilterOptions, MatmulKernel, MatmulOptions, Precision,
+    StatsOptions, bf16,
 };
 use warpkit_workspace::number::Number;
 
 use crate::support::*;
 
+/// Lets one test at a time fill the card.
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// A GPU for one test at a time, with a pool of its own that is emptied afterwards.
 fn gpu() -> (MutexGuard<'static, ()>, Device) {
-    static TURN: Mutex<()> = Mutex::new(());
-    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    (turn, Device::cuda(0).expect("this test needs a GPU"))
+    (turn(), Device::cuda(0).expect("this test needs a GPU"))
 }
 
 /// Checks a contiguous array at its ends and around each power of two from 2^29 on.
@@ -142,6 +147,69 @@ fn heavy_filter_past_32_bits() -> Result<()> {
             (3 * ((index / columns + 1).min(rows - 1) % 7)) as f64
         })
         .with_context(|| format!("{kernel:?}"))?;
+    }
+    Ok(())
+}
+
+/// Runs an operation on `rows` rows of its own making, and checks the result.
+type Workload<'a> = &'a dyn Fn(&Device, usize) -> Result<()>;
+
+#[test]
+fn heavy_memory_grows_in_step_with_ten_times_the_benchmark_sizes() -> Result<()> {
+    let _turn = turn();
+    let device = Device::auto()?;
+    let width = scaled(64, 16_384);
+    let (ragged, k) = scaled((33, 35), (4_097, 4_099));
+    let add: Workload = &|device, rows| {
+        let x = device.full(&[rows, width], 1f32)?;
+        check_far_elements(&x.add(&x)?, &|_| 2.0)
+    };
+    let gray: Workload = &|device, rows| {
+        check_far_elements(
+            &device.full(&[rows, width, 3], 9u8)?.rgb_to_gray()?,
+            &|_| 9.0,
+        )
+    };
+    let filter: Workload = &|device, rows| {
+        let x = device.full(&[rows, width], 1f32)?;
+        check_far_elements(&x.correlate(&Array2::ones((7, 7)))?, &|_| 49.0)
+    };
+    let normalize: Workload = &|device, rows| {
+        let (x, all) = (device.full(&[rows, width], 3f32)?, StatsOptions::new());
+        [all, all.axis(0), all.axis(1)]
+            .into_iter()
+            .try_for_each(|options| check_far_elements(&x.normalize_with(options)?, &|_| 0.0))
+    };
+    let matmul: Workload = &|device, rows| {
+        let (a, b) = (
+            device.full(&[rows, k], 1f32)?,
+            device.full(&[k, ragged], 1f32)?,
+        );
+        [Precision::Full, Precision::Emulated]
+            .into_iter()
+            .try_for_each(|precision| {
+                let c = a.matmul_with(&b, MatmulOptions::new().precision(precision))?;
+                check_far_elements(&c, &|_| k as f64)
+            })
+    };
+    for (name, rows, work) in [
+        ("add", 16_384, add),
+        ("gray", 16_384, gray),
+        ("filter", 4_096, filter),
+        ("normalize", 6_104, normalize),
+        ("matmul", 4_095, matmul),
+    ] {
+        let peak = |rows| -> Result<usize> {
+            device.reset_peak_memory();
+            work(&device, rows).context(name)?;
+            Ok(device.memory()?.peak())
+        };
+        let rows = scaled(40, rows);
+        let (once, tenfold) = (peak(rows)?, peak(10 * rows)?);
+        assert!(
+            tenfold <= 11 * once,
+            "{name}: {once} bytes grew to {tenfold}"
+        );
     }
     Ok(())
 }
