@@ -12,14 +12,14 @@ mod sealed {
 /// A type that a device array can hold: `u8`, `i32`, `u32`, [`f16`](struct@f16), [`bf16`], `f32`
 /// or `f64`. The trait is sealed.
 pub trait Element:
-    sealed::Sealed + bytemuck::Pod + Debug + Default + Display + PartialOrd + Send + Sync
+    sealed::Sealed + bytemuck::Pod + Debug + Default + Display + PartialEq + Send + Sync
 {
     /// The type as a run-time value.
     const DTYPE: DType;
 }
 
 /// A floating-point [`Element`]: [`f16`](struct@f16), [`bf16`], `f32` or `f64`.
-pub trait Float: Element {}
+pub trait Float: Element + PartialOrd {}
 
 /// A [`Float`] wide enough for statistics: `f32` or `f64`.
 pub trait Real: Float {}

@@ -102,7 +102,8 @@ fn without_room_for_scratch_a_product_is_right_or_untouched() -> Result<()> {
     let (side, k) = (67, 1_001);
     let operands = 4 * (2 * side * k + side * side);
     for room in [4_096, operands / 3, 2 * operands / 3] {
-        let device = Device::auto()?.with_memory_limit(operands + room);
+        let device = Device::auto()?;
+        device.set_memory_limit(operands + room);
         let (a, b) = (
             device.full(&[side, k], 1f32)?,
             device.full(&[k, side], 1f32)?,

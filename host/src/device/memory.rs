@@ -61,17 +61,17 @@ impl Device {
         during("trim_memory", || self.context().enter()?.trim_pool())
     }
 
-    /// Makes this device, and its clones, refuse to have more than `bytes` in use.
+    /// Makes this device, and its clones, refuse to have more than `bytes` in use. Arrays that
+    /// exist are kept, and `usize::MAX` lifts the limit.
     ///
     /// ```
     /// # use warpkit::{Device, ErrorKind};
-    /// let device = Device::auto()?.with_memory_limit(1 << 20);
+    /// let device = Device::auto()?;
+    /// device.set_memory_limit(1 << 20);
     /// assert_eq!(device.zeros::<u8>(&[2 << 20]).unwrap_err().kind(), ErrorKind::OutOfMemory);
     /// # warpkit::Result::Ok(())
     /// ```
-    #[must_use]
-    pub fn with_memory_limit(self, bytes: usize) -> Self {
+    pub fn set_memory_limit(&self, bytes: usize) {
         self.context().ledger.set_limit(bytes);
-        self
     }
 }

@@ -33,6 +33,7 @@ impl Progress {
 /// Options for [`Device::normalize_host_with`](crate::Device::normalize_host_with) and
 /// [`normalize_across`](crate::normalize_across).
 #[derive(Clone, Copy, Default)]
+#[must_use]
 pub struct HostOptions<'a> {
     pub(super) device_budget: Option<usize>,
     pub(super) progress: Option<&'a dyn Fn(Progress)>,
@@ -46,7 +47,6 @@ impl<'a> HostOptions<'a> {
 
     /// Uses at most `bytes` of each device's memory, which must be 64 KiB or more. An array that
     /// does not fit goes through in pieces, some of which may be uploaded twice.
-    #[must_use]
     pub fn device_budget(self, bytes: usize) -> Self {
         Self {
             device_budget: Some(bytes),
@@ -55,7 +55,6 @@ impl<'a> HostOptions<'a> {
     }
 
     /// Calls `report` on the calling thread after each piece.
-    #[must_use]
     pub fn progress(self, report: &'a dyn Fn(Progress)) -> Self {
         Self {
             progress: Some(report),

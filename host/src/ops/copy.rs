@@ -139,6 +139,14 @@ impl<T: Element> DeviceRef<T> {
     }
 
     /// [`cast`](Self::cast) into `out`, which has this array's shape.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let mut out = device.zeros::<f32>(&[2])?;
+    /// device.upload_slice(&[3u8, 200])?.cast_into(&mut out)?;
+    /// assert_eq!(out.to_vec()?, [3.0, 200.0]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn cast_into<U: Element>(&self, out: &mut DeviceRef<U>) -> Result<()> {
         during("cast_into", || expect_output(out.raw(), self.shape()))?;
         cast("cast_into", self.raw(), out.raw())

@@ -64,6 +64,16 @@ macro_rules! with_arrays {
         }
 
         #[doc = concat!("[`", stringify!($new), "`](Self::", stringify!($new), ") into `out`, which has the result's shape.")]
+        ///
+        /// ```
+        /// # use warpkit::ndarray::array;
+        /// # let device = warpkit::Device::auto()?;
+        /// let rows = device.upload(&array![[2.0f32, 4.0], [6.0, 8.0]])?;
+        /// let (row, mut out) = (device.upload(&array![1.0, 2.0])?, device.zeros(&[2, 2])?);
+        #[doc = concat!("rows.", stringify!($into), "(&row, &mut out)?;")]
+        #[doc = concat!("assert_eq!(out.to_vec()?, ", $example, ");")]
+        /// # warpkit::Result::Ok(())
+        /// ```
         pub fn $into(&self, other: &DeviceRef<T>, out: &mut DeviceRef<T>) -> Result<()> {
             let op = stringify!($into);
             during(op, || expect_output(out.raw(), &broadcast_shape(self.shape(), other.shape())?))?;
@@ -71,6 +81,16 @@ macro_rules! with_arrays {
         }
 
         #[doc = concat!("`self ", $sign, "= other`, where `other` stretches to this array's shape.")]
+        ///
+        /// ```
+        /// # use warpkit::ndarray::array;
+        /// # let device = warpkit::Device::auto()?;
+        /// let mut rows = device.upload(&array![[2.0f32, 4.0], [6.0, 8.0]])?;
+        /// let row = device.upload(&array![1.0, 2.0])?;
+        #[doc = concat!("rows.", stringify!($in_place), "(&row)?;")]
+        #[doc = concat!("assert_eq!(rows.to_vec()?, ", $example, ");")]
+        /// # warpkit::Result::Ok(())
+        /// ```
         pub fn $in_place(&mut self, other: &DeviceRef<T>) -> Result<()> {
             let inputs = [self.operand(), other.operand()];
             arithmetic(stringify!($in_place), self.stream(), Operator::$operator, inputs, self.raw())
@@ -93,6 +113,14 @@ macro_rules! with_scalars {
         }
 
         #[doc = concat!("`", $formula, "` into `out`, which has this array's shape.")]
+        ///
+        /// ```
+        /// # let device = warpkit::Device::auto()?;
+        /// let (x, mut out) = (device.upload_slice(&[2.0f32, 8.0])?, device.zeros(&[2])?);
+        #[doc = concat!("x.", stringify!($into), "(4.0, &mut out)?;")]
+        #[doc = concat!("assert_eq!(out.to_vec()?, ", $example, ");")]
+        /// # warpkit::Result::Ok(())
+        /// ```
         pub fn $into(&self, scalar: T, out: &mut DeviceRef<T>) -> Result<()> {
             let op = stringify!($into);
             during(op, || expect_output(out.raw(), self.shape()))?;
@@ -100,6 +128,13 @@ macro_rules! with_scalars {
         }
 
         #[doc = concat!("`self = ", $formula, "`.")]
+        ///
+        /// ```
+        /// let mut x = warpkit::Device::auto()?.upload_slice(&[2.0f32, 8.0])?;
+        #[doc = concat!("x.", stringify!($in_place), "(4.0)?;")]
+        #[doc = concat!("assert_eq!(x.to_vec()?, ", $example, ");")]
+        /// # warpkit::Result::Ok(())
+        /// ```
         pub fn $in_place(&mut self, scalar: T) -> Result<()> {
             arithmetic(stringify!($in_place), self.stream(), Operator::$operator, self.$order(scalar), self.raw())
         }

@@ -164,6 +164,14 @@ impl<T: Pixel> DeviceRef<T> {
     }
 
     /// [`rgb_to_gray_with`](Self::rgb_to_gray_with) into `out`, which has the result's shape.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let (white, mut gray) = (device.full(&[2, 3], 255u8)?, device.zeros(&[2])?);
+    /// white.rgb_to_gray_into(&mut gray, warpkit::GrayOptions::new())?;
+    /// assert_eq!(gray.to_vec()?, [255, 255]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn rgb_to_gray_into(&self, out: &mut DeviceRef<T>, options: GrayOptions) -> Result<()> {
         let op = "rgb_to_gray_into";
         during(op, || gray(op, self.raw(), out.raw(), options))

@@ -106,7 +106,8 @@ fn ramp(shape: &[usize]) -> Result<ArrayD<f32>> {
 #[test]
 fn an_array_larger_than_the_devices_memory_needs_no_budget() -> Result<()> {
     let (limit, input) = (scaled(100_000, 3 << 20), ramp(&[scaled(1500, 50_000), 50])?);
-    let devices = [own_device()?.with_memory_limit(limit)];
+    let devices = [own_device()?];
+    devices[0].set_memory_limit(limit);
     assert_refused(devices[0].upload(&input), ErrorKind::OutOfMemory, &[]);
     for options in [
         StatsOptions::new(),

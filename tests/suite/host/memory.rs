@@ -55,7 +55,8 @@ fn too_much_is_refused_and_the_next_call_works() -> Result<()> {
 
 #[test]
 fn memory_is_counted_limited_and_given_back() -> Result<()> {
-    let device = own_device()?.with_memory_limit(10_000);
+    let device = own_device()?;
+    device.set_memory_limit(10_000);
     let x = device.zeros::<f64>(&[1000])?;
     assert_refused(
         x.add(&x),

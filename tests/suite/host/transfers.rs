@@ -66,10 +66,9 @@ fn arrays_large_enough_to_be_staged_do_too() -> Result<()> {
 #[test]
 fn a_large_column_major_array_needs_no_more_memory_than_its_own() -> Result<()> {
     let host = Array2::from_shape_fn((701, 801), |(row, column)| (row * 801 + column) as f64);
-    for device in [
-        own_device()?,
-        own_device()?.with_memory_limit(host.len() * 8),
-    ] {
+    for limit in [usize::MAX, host.len() * 8] {
+        let device = own_device()?;
+        device.set_memory_limit(limit);
         let x = device.upload(&host.t())?;
         let mut back = Array2::zeros(host.dim());
         x.download_into(&mut back.view_mut().reversed_axes())?;

@@ -5,6 +5,7 @@ mod launch;
 use ndarray::{ArrayRef, Dimension};
 pub use warpkit_kernels::filter::Border;
 
+use crate::error::during;
 use crate::{DeviceArray, DeviceRef, Pixel, Result};
 use launch::{Operation, filter};
 
@@ -26,6 +27,7 @@ pub enum FilterKernel {
 
 /// Options of [`correlate`](DeviceRef::correlate) and [`convolve`](DeviceRef::convolve).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
 pub struct FilterOptions {
     border: Border,
     kernel: FilterKernel,
@@ -38,18 +40,17 @@ impl FilterOptions {
     }
 
     /// Sets what lies beyond the image's edges.
-    #[must_use]
     pub fn border(self, border: Border) -> Self {
         Self { border, ..self }
     }
 
     /// Forces a kernel.
-    #[must_use]
     pub fn kernel(self, kernel: FilterKernel) -> Self {
         Self { kernel, ..self }
     }
 }
 
+/// # Filters
 impl<T: Pixel> DeviceRef<T> {
     /// `out[y, x] = sum of taps[i, j] * self[y + i - rows / 2, x + j - columns / 2]`, as SciPy's
     /// `ndimage.correlate` and OpenCV's `filter2D`. The border is [`Border::Reflect`].
@@ -114,13 +115,10 @@ impl<T: Pixel> DeviceRef<T> {
         out: &mut Self,
         options: FilterOptions,
     ) -> Result<()> {
-        filter(
-            Operation::Correlate,
-            self.raw(),
-            taps.view().into_dyn(),
-            out.raw(),
-            options,
-        )
+        let taps = taps.view().into_dyn();
+        during("correlate_into", || {
+            filter(Operation::Correlate, self.raw(), taps, out.raw(), options)
+        })
     }
 
     /// `out[y, x] = sum of taps[i, j] * self[y - i + rows / 2, x - j + columns / 2]`, as SciPy's
@@ -137,6 +135,15 @@ impl<T: Pixel> DeviceRef<T> {
     }
 
     /// [`convolve`](Self::convolve) with a choice of border and kernel.
+    ///
+    /// ```
+    /// use warpkit::{Border, Device, FilterOptions, ndarray::array};
+    ///
+    /// let x = Device::auto()?.upload_slice(&[1.0f32, 2.0, 3.0])?;
+    /// let y = x.convolve_with(&array![0.0, 0.0, 1.0], FilterOptions::new().border(Border::Wrap))?;
+    /// assert_eq!(y.to_vec()?, [3.0, 1.0, 2.0]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn convolve_with<D: Dimension>(
         &self,
         taps: &ArrayRef<f32, D>,
@@ -146,19 +153,25 @@ impl<T: Pixel> DeviceRef<T> {
     }
 
     /// [`convolve_with`](Self::convolve_with), into an array or view of the same shape.
+    ///
+    /// ```
+    /// # use warpkit::{FilterOptions, ndarray::array};
+    /// let device = warpkit::Device::auto()?;
+    /// let (x, mut out) = (device.upload_slice(&[1u8, 2, 3])?, device.zeros(&[3])?);
+    /// x.convolve_into(&array![0.0, 0.0, 1.0], &mut out, FilterOptions::new())?;
+    /// assert_eq!(out.to_vec()?, [1, 1, 2]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn convolve_into<D: Dimension>(
         &self,
         taps: &ArrayRef<f32, D>,
         out: &mut Self,
         options: FilterOptions,
     ) -> Result<()> {
-        filter(
-            Operation::Convolve,
-            self.raw(),
-            taps.view().into_dyn(),
-            out.raw(),
-            options,
-        )
+        let taps = taps.view().into_dyn();
+        during("convolve_into", || {
+            filter(Operation::Convolve, self.raw(), taps, out.raw(), options)
+        })
     }
 
     fn filtered<D: Dimension>(

@@ -108,6 +108,14 @@ impl<T: Real> Stats<T> {
     ///
     /// # Errors
     /// If `D` is not the number of axes that the statistics have.
+    ///
+    /// ```
+    /// # use warpkit::ndarray::Ix0;
+    /// let stats = warpkit::Device::auto()?.upload_slice(&[1.0f32, 5.0])?.stats()?;
+    /// let moments = stats.moments::<Ix0>()?.into_scalar();
+    /// assert_eq!((moments.count(), moments.mean(), moments.m2()), (2, 3.0, 8.0));
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn moments<D: Dimension>(&self) -> Result<Array<Moments, D>> {
         during("moments", || {
             let (bytes, shape) = (self.moments.to_vec()?, self.mean.shape());
@@ -206,11 +214,29 @@ impl<T: Real> Stats<T> {
     }
 
     /// [`normalize`](Self::normalize) into `out`, which has the shape of `x`.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let fit = device.upload_slice(&[1.0f32, 5.0])?.stats()?;
+    /// let mut z = device.zeros(&[1])?;
+    /// fit.normalize_into(&*device.upload_slice(&[9.0])?, &mut z)?;
+    /// assert_eq!(z.item()?, 3.0);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn normalize_into(&self, x: &DeviceRef<T>, out: &mut DeviceRef<T>) -> Result<()> {
         self.score("normalize_into", x.raw(), out.raw())
     }
 
     /// [`normalize`](Self::normalize), overwriting `x`.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let fit = device.upload_slice(&[1.0f32, 5.0])?.stats()?;
+    /// let mut x = device.upload_slice(&[9.0])?;
+    /// fit.normalize_in_place(&mut x)?;
+    /// assert_eq!(x.item()?, 3.0);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn normalize_in_place(&self, x: &mut DeviceRef<T>) -> Result<()> {
         self.score("normalize_in_place", x.raw(), x.raw())
     }

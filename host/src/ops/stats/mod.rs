@@ -71,6 +71,14 @@ impl<T: Real> DeviceRef<T> {
     ///
     /// # Errors
     /// If they would have another shape, or `out` is on another device.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let mut stats = device.upload_slice(&[1.0f32, 3.0])?.stats()?;
+    /// device.upload_slice(&[4.0, 5.0, 6.0])?.stats_into(&mut stats)?;
+    /// assert_eq!(stats.mean().item()?, 5.0);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn stats_into(&self, out: &mut Stats<T>) -> Result<()> {
         let op = "stats_into";
         during(op, || {
@@ -112,11 +120,26 @@ impl<T: Real> DeviceRef<T> {
     }
 
     /// [`normalize_with`](Self::normalize_with) into `out`, which has this array's shape.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let (x, mut z) = (device.upload_slice(&[1.0f32, 5.0])?, device.zeros(&[2])?);
+    /// x.normalize_into(&mut z, warpkit::StatsOptions::new())?;
+    /// assert_eq!(z.to_vec()?, [-1.0, 1.0]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn normalize_into(&self, out: &mut DeviceRef<T>, options: StatsOptions) -> Result<()> {
         normalize("normalize_into", self.raw(), out.raw(), options)
     }
 
     /// [`normalize_with`](Self::normalize_with), overwriting this array.
+    ///
+    /// ```
+    /// let mut x = warpkit::Device::auto()?.upload_slice(&[1.0f32, 5.0])?;
+    /// x.normalize_in_place(warpkit::StatsOptions::new())?;
+    /// assert_eq!(x.to_vec()?, [-1.0, 1.0]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn normalize_in_place(&mut self, options: StatsOptions) -> Result<()> {
         normalize("normalize_in_place", self.raw(), self.raw(), options)
     }
