@@ -2,11 +2,11 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ndarray::{Array1, Array2, s};
 use warpkit::{
-    Device, DeviceRef, FilterKernel, FilterOptions, MatmulKernel, MatmulOptions, Precision,
-    StatsOptions, bf16,
+    Device, DeviceRef, FilterKernel, FilterOptions, Float, MatmulKernel, MatmulOptions,
+    MatmulOutput, Precision, StatsOptions, bf16, f16,
 };
 use warpkit_workspace::number::Number;
 
@@ -212,4 +212,50 @@ fn heavy_memory_grows_in_step_with_ten_times_the_benchmark_sizes() -> Result<()>
         );
     }
     Ok(())
+}
+
+/// Holds a product of small integers against the register-blocked kernel's. Both are exact.
+fn check_clustered<T: Float + Number>(device: &Device, precision: Precision) -> Result<()>
+where
+    f32: MatmulOutput<T>,
+{
+    let (m, n, k) = (8_104, 8_136, 4_104);
+    // A prime period gives neighbouring rows and tiles different values.
+    let mut rng = fastrand::Rng::with_seed(0);
+    let period = Array1::from_shape_simple_fn(65_537, || T::narrow(rng.i8(-3..=3).into()));
+    let pool = device
+        .upload(&period)?
+        .broadcast(&[512, 65_537])?
+        .to_contiguous()?;
+    let pool = pool.reshape(&[pool.len()])?;
+    let a = pool.slice(s![..m * k])?.reshape(&[m, k])?;
+    let b = pool.slice(s![..k * n])?;
+    let options = MatmulOptions::new().precision(precision);
+    for b in [b.reshape(&[k, n])?, b.reshape(&[n, k])?.t()] {
+        let plan = a.matmul_plan(&b, options)?;
+        ensure!(
+            plan.kernel() != MatmulKernel::Wgmma || plan.to_string().contains("256x256"),
+            "no cluster: {plan}"
+        );
+        let mut c = device.full(&[m, n], f32::NAN)?;
+        a.matmul_into(&b, &mut c, options)?;
+        let blocked = MatmulOptions::new().kernel(MatmulKernel::RegisterBlocked);
+        c.sub_in_place(&*a.matmul_as::<f32>(&b, blocked)?)?;
+        // Only differences that are all zero have this mean and M2.
+        let errors = c.stats()?.moments::<ndarray::Ix0>()?.into_scalar();
+        ensure!(
+            (errors.mean(), errors.m2()) == (0.0, 0.0),
+            "{plan}: {errors:?}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn heavy_products_large_enough_for_clusters_are_exact() -> Result<()> {
+    let (_turn, device) = gpu();
+    check_clustered::<bf16>(&device, Precision::Full)?;
+    check_clustered::<f16>(&device, Precision::Full)?;
+    check_clustered::<f32>(&device, Precision::Tf32)
 }

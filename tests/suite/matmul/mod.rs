@@ -249,6 +249,19 @@ fn narrow_tiles() -> Result<()> {
     )
 }
 
+/// Two tiles for each of the simulator's two clusters, with ragged edges.
+#[test]
+fn clustered_tiles() -> Result<()> {
+    let formats = [Format::Bf16, Format::F16ToF32, Format::Tf32];
+    for_each(
+        formats.into_iter().zip([0, 1, 2]),
+        |(format, which), rng| {
+            let problem = Problem::dense(MatmulKernel::Auto, format, [504, 488, 136]);
+            transposing(problem, which).check(device(), rng)
+        },
+    )
+}
+
 /// With k = 0 the result is beta C, whatever the memory held before.
 fn degenerate_sides(kernel: MatmulKernel) -> Result<()> {
     in_every_format(kernel, (6, 6), &|format, number, _, _| {
