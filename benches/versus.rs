@@ -25,7 +25,8 @@ Cases:
   call/TYPE/SHAPE                         the host's cost of one add
   cold-start                              a new process, up to its first result
 
-Sets: standard, small, ladder, sizes, filters, latency, figures (those but small), kernels, sweep";
+Sets: standard, small, ladder, sizes, filters, latency, figures (those but small), kernels,
+tenfold, sweep";
 
 /// Checks each case's result, then times it in turns with its baseline.
 ///
