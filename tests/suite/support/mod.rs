@@ -24,8 +24,9 @@ pub fn device() -> &'static Device {
 }
 
 /// Picks a size: the simulator is slow, and a GPU needs far more to fill it.
+/// `WARPKIT_SMALL` gives a GPU the small sizes too, for sanitizers that are as slow.
 pub fn scaled<T>(simulator: T, gpu: T) -> T {
-    if device().info().is_simulator() {
+    if device().info().is_simulator() || std::env::var_os("WARPKIT_SMALL").is_some() {
         simulator
     } else {
         gpu
