@@ -72,7 +72,7 @@ fn fragments_descriptors_and_swizzles_in_every_layout() -> Result<()> {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn heavy_wide_tiles_and_clusters() -> Result<()> {
+fn heavy_wide_tiles() -> Result<()> {
     hold_twins(&|kernel, format| match (kernel, format) {
         (MatmulKernel::Wgmma, Format::Bf16 | Format::Tf32) => {
             [[1_024, 1_024, 136], [2_048, 2_048, 136]]

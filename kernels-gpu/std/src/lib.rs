@@ -83,6 +83,8 @@ mod slice;
 // The built-in kernels' own parts, which change with their tuning.
 #[doc(hidden)]
 pub mod tensor;
+// Only the built-in filter can make a texture.
+#[doc(hidden)]
 pub mod texture;
 pub mod thread;
 pub mod warp;

@@ -52,7 +52,7 @@ fn in_every_format<'a>(
     make: &(dyn Fn(Format, usize, bool, &mut Rng) -> Problem<'a> + Sync),
 ) -> Result<()> {
     let device = device_for(kernel);
-    let on_gpu = !device.info().is_simulator();
+    let on_gpu = !device.info().is_simulator() && !crate::support::small_sizes();
     let count = if on_gpu { gpu } else { simulator };
     let check_format = |index: usize, format| {
         for_each(index * count..(index + 1) * count, |number, rng| {
@@ -256,7 +256,7 @@ fn clustered_tiles() -> Result<()> {
     for_each(
         formats.into_iter().zip([0, 1, 2]),
         |(format, which), rng| {
-            let problem = Problem::dense(MatmulKernel::Auto, format, [504, 488, 136]);
+            let problem = Problem::dense(MatmulKernel::Auto, format, [504, 488, 328]);
             transposing(problem, which).check(device(), rng)
         },
     )

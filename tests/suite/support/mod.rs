@@ -23,10 +23,14 @@ pub fn device() -> &'static Device {
     &DEVICE
 }
 
+/// Whether `WARPKIT_SMALL` gives a GPU the simulator's sizes, for sanitizers that are as slow.
+pub fn small_sizes() -> bool {
+    std::env::var_os("WARPKIT_SMALL").is_some()
+}
+
 /// Picks a size: the simulator is slow, and a GPU needs far more to fill it.
-/// `WARPKIT_SMALL` gives a GPU the small sizes too, for sanitizers that are as slow.
 pub fn scaled<T>(simulator: T, gpu: T) -> T {
-    if device().info().is_simulator() || std::env::var_os("WARPKIT_SMALL").is_some() {
+    if device().info().is_simulator() || small_sizes() {
         simulator
     } else {
         gpu

@@ -10,8 +10,8 @@ use crate::DeviceInfo;
 
 /// The cycles that a further launch costs.
 const LAUNCH_CYCLES: f64 = 5000.0;
-/// The cycles that starting and ending as clusters costs.
-const CLUSTER_CYCLES: f64 = 2000.0;
+/// The cycles that each cluster adds to a launch.
+const CLUSTER_CYCLES: f64 = 30.0;
 /// The bytes that a multiprocessor writes and reads back in a cycle.
 const BYTES_PER_CYCLE: f64 = 12.0;
 /// The least K that is worth a block of its own.
@@ -119,7 +119,7 @@ pub(super) fn fastest<P>(
             let area = f64::from(tile.rows * tile.columns) / cluster as f64;
             let mut cycles = turns as f64 * area * (split_length as f64 + speeds.overhead) / rate;
             if cluster > 1 {
-                cycles += CLUSTER_CYCLES;
+                cycles += CLUSTER_CYCLES * slots as f64;
             }
             if splits > 1 {
                 let bytes = (splits * product.elements()) as f64 * product.wide().size() as f64;
