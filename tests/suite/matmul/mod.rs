@@ -61,6 +61,10 @@ fn in_every_format<'a>(
             make(format, number, on_gpu, rng).check(&device, rng)
         })
     };
+    if !on_gpu {
+        return (Format::all_for(kernel).iter().enumerate())
+            .try_for_each(|(index, &format)| check_format(index, format));
+    }
     // The host's share of a large case would leave a GPU idle, so formats run side by side.
     let failures: Vec<_> = thread::scope(|scope| {
         let threads: Vec<_> = (Format::all_for(kernel).iter().enumerate())
