@@ -13,8 +13,8 @@ mod store;
 use loader::{Loader, PAD};
 use short::short;
 use store::store;
-use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{Arch, Bounds, SharedPtr, shared, thread};
+use warpkit_std::warp::WARP_SIZE;
+use warpkit_std::{Arch, Bounds, SharedPtr, hint, shared, thread};
 
 use super::epilogue::Slab;
 
@@ -92,7 +92,8 @@ struct Place {
 impl Place {
     #[inline]
     fn new(shape: Shape) -> Self {
-        let (warp, lane) = (thread::thread_idx_x() / WARP_SIZE, warp::lane_id());
+        let id = hint::opaque(thread::thread_idx_x());
+        let (warp, lane) = (id / WARP_SIZE, id % WARP_SIZE);
         Self {
             warp: [
                 warp / shape.warps[B] * shape.warp_side(A),
@@ -175,7 +176,7 @@ unsafe fn blocked<T: Float, S: Blocking>(p: &Problem) {
             }
         }
         thread::sync_threads();
-        store::<T>(shape, &place, p, &tile, &sums);
+        store::<T>(shape, p, &sums);
     }
 }
 

@@ -6,7 +6,7 @@
 //!
 //! The plan also guarantees that K fits the one stage.
 
-use warpkit_std::{SharedPtr, hint, shared, thread};
+use warpkit_std::{SharedPtr, shared, thread};
 
 use super::{Blocking, MAX_STRIPS, Place, STRIP, Shape, multiply, read_fragments, store};
 use crate::matmul::problem::Part;
@@ -112,12 +112,6 @@ pub(super) unsafe fn short<T: Float, S: Blocking>(p: &Problem) {
         }
         (depth / UNROLL * UNROLL..depth).for_each(step);
         thread::sync_threads();
-        // Working the tile out again is cheaper than holding it in registers through the loop.
-        let tile = p.tile(
-            hint::opaque(thread::block_idx_x()),
-            shape.side(A),
-            shape.side(B),
-        );
-        store::<T>(shape, &place, p, &tile, &sums);
+        store::<T>(shape, p, &sums);
     }
 }

@@ -1,7 +1,7 @@
 //! Writes a thread's rectangle of sums to C: as vectors where C allows, or else through a slab.
 
 use warpkit_std::warp::WARP_SIZE;
-use warpkit_std::{shared, thread};
+use warpkit_std::{hint, shared, thread};
 
 use super::{LANES_ACROSS, Place, STRIP, Shape, Sums};
 use crate::matmul::epilogue::{SLAB_ROWS, Slab};
@@ -14,15 +14,16 @@ use crate::piece::is_aligned;
 const STRIP_SPACING: u32 = LANES_ACROSS * STRIP as u32;
 
 /// # Safety
-/// The whole block calls this, owns `tile`, and has no more use for its shared memory.
+/// The whole block calls this, under the plan's guarantee, and has no more use for its shared memory.
 #[inline]
-pub(super) unsafe fn store<T: Float>(
-    shape: Shape,
-    place: &Place,
-    p: &Problem,
-    tile: &Part,
-    sums: &Sums<T::Wide>,
-) {
+pub(super) unsafe fn store<T: Float>(shape: Shape, p: &Problem, sums: &Sums<T::Wide>) {
+    // Working these out again is cheaper than holding them in registers through the main loop.
+    let tile = &p.tile(
+        hint::opaque(thread::block_idx_x()),
+        shape.side(A),
+        shape.side(B),
+    );
+    let place = &Place::new(shape);
     // SAFETY: the caller's promise.
     unsafe {
         if takes_vectors::<T, STRIP>(p, tile) {
