@@ -18,6 +18,9 @@ static SHARE_DONE: Mutex<Option<f64>> = Mutex::new(None);
 ///
 /// The exit status is 2 for bad usage and 1 for any other failure.
 pub fn run<A: Parser>(example: impl FnOnce(A, &Device) -> Result<()>) -> ExitCode {
+    // Rust ignores SIGPIPE, so printing into a pipe that `head` has closed would panic.
+    // SAFETY: it restores the default action, which runs no code of ours.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     let arguments = A::parse();
     thread::spawn(show_progress);
     let result = Device::auto().map_err(Into::into).and_then(|device| {
