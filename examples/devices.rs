@@ -11,7 +11,7 @@ use warpkit::{Device, ErrorKind, Float, MatmulKernel, MatmulOptions, Precision, 
 struct Arguments {}
 
 fn main() -> ExitCode {
-    Arguments::parse();
+    warpkit_workspace::cli::parse::<Arguments>();
     let count = Device::cuda_count().unwrap_or_else(|error| {
         println!("no GPU: {error}");
         0

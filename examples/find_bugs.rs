@@ -91,7 +91,7 @@ fn show(bugs: &[Bug]) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    let chosen = Arguments::parse().bug;
+    let chosen = warpkit_workspace::cli::parse::<Arguments>().bug;
     if let Err(error) = show(
         chosen
             .as_ref()

@@ -14,14 +14,19 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(3);
 
 static SHARE_DONE: Mutex<Option<f64>> = Mutex::new(None);
 
+/// Parses the arguments, and exits with status 2 if they are bad.
+pub fn parse<A: Parser>() -> A {
+    // Rust ignores SIGPIPE, so printing into a pipe that `head` has closed would panic.
+    // SAFETY: it restores the default action, which runs no code of ours.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    A::parse()
+}
+
 /// Parses the arguments, opens and prints [`Device::auto`], and runs `example`.
 ///
 /// The exit status is 2 for bad usage and 1 for any other failure.
 pub fn run<A: Parser>(example: impl FnOnce(A, &Device) -> Result<()>) -> ExitCode {
-    // Rust ignores SIGPIPE, so printing into a pipe that `head` has closed would panic.
-    // SAFETY: it restores the default action, which runs no code of ours.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    let arguments = A::parse();
+    let arguments = parse::<A>();
     thread::spawn(show_progress);
     let result = Device::auto().map_err(Into::into).and_then(|device| {
         println!("device: {device}");

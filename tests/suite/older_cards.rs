@@ -1,9 +1,10 @@
-//! Other cards, played by the simulator, which refuses any kernel that they could not load.
+//! Other cards, played by the device under test. The simulator refuses any kernel that they
+//! could not load.
 
 use anyhow::{Context, Result};
-use warpkit::{Device, ErrorKind, MatmulKernel, MatmulOptions, bf16};
+use warpkit::{ErrorKind, MatmulKernel, MatmulOptions, bf16};
 
-use crate::matmul::{Format, Problem};
+use crate::matmul::{Format, Problem, transposing};
 use crate::stats::{self, Request};
 use crate::support::*;
 
@@ -18,8 +19,29 @@ fn every_format_multiplies() -> Result<()> {
         .flat_map(|card| formats.iter().map(move |&format| (card, format)));
     for_each(cases, |(&(major, minor), format), rng| {
         Problem::dense(MatmulKernel::Auto, format, [260, 264, 24])
-            .check(&Device::cpu_as(major, minor), rng)
+            .check(&device().posing_as(major, minor)?, rng)
             .with_context(|| format!("sm_{major}{minor}"))
+    })
+}
+
+/// No newer card takes this kernel by itself.
+#[test]
+fn ampere_multiplies_f64_in_every_layout() -> Result<()> {
+    let ampere = device().posing_as(8, 0)?;
+    let shapes = [
+        [130, 66, 70],
+        [129, 65, 33],
+        scaled([8, 8, 600], [700, 300, 1_030]),
+    ];
+    let cases = shapes
+        .into_iter()
+        .flat_map(|sides| (0..3).map(move |which| (sides, which)));
+    for_each(cases, |(sides, which), rng| {
+        transposing(
+            Problem::dense(MatmulKernel::MmaSync, Format::F64, sides),
+            which,
+        )
+        .check(&ampere, rng)
     })
 }
 
@@ -30,7 +52,7 @@ fn long_rows_normalize_with_less_shared_memory() -> Result<()> {
         .flat_map(|card| [9_000, 30_000].map(|len| (card, len)));
     for_each(cases, |((major, minor), len), rng| {
         let layouts = [0, 0].map(|offset| Layout::row_major(&[4, len], offset));
-        let device = Device::cpu_as(major, minor);
+        let device = device().posing_as(major, minor)?;
         stats::check::<f32>(&device, layouts, Request::along(Some(1)), &mut |_| {
             rng.f64()
         })
@@ -40,7 +62,9 @@ fn long_rows_normalize_with_less_shared_memory() -> Result<()> {
 #[test]
 fn each_card_gets_its_best_rung_and_is_refused_the_others() -> Result<()> {
     for (major, minor) in CARDS {
-        let x = Device::cpu_as(major, minor).zeros::<bf16>(&[512, 512])?;
+        let x = device()
+            .posing_as(major, minor)?
+            .zeros::<bf16>(&[512, 512])?;
         let plan = |kernel| x.matmul_plan(&x, MatmulOptions::new().kernel(kernel));
         assert_refused(
             plan(MatmulKernel::Wgmma),

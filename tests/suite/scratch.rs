@@ -61,7 +61,11 @@ fn into_calls_take_no_scratch_that_grows_with_the_array() -> Result<()> {
         Ok(measured)
     };
     // Enough rows to fill the device, past which a kernel has no use for more partial results.
-    let rows = scaled(3_000, 2_000_000);
+    let rows = if device.info().is_simulator() {
+        3_000
+    } else {
+        2_000_000
+    };
     for ((name, small), (_, large)) in measure(rows)?.into_iter().zip(measure(3 * rows)?) {
         // Rounding a split may add a few partial results.
         assert!(

@@ -3,6 +3,7 @@
 use std::env;
 use std::sync::Arc;
 
+use super::info::Identity;
 use crate::backend::{Context, StreamHandle, cpu, cuda};
 use crate::error::during;
 use crate::{Device, Error, ErrorKind, Result, Stream};
@@ -90,14 +91,25 @@ impl Device {
         })
     }
 
-    /// A simulator that poses as a card of this compute capability, for warpkit's own tests.
+    /// For tests: another device of this one's kind, which plans as an older card would. A GPU
+    /// cannot play a newer card, so that is left to the simulator.
     #[doc(hidden)]
-    pub fn cpu_as(major: u32, minor: u32) -> Self {
+    pub fn posing_as(&self, major: u32, minor: u32) -> Result<Self> {
         let compute_capability = (major, minor);
-        Self::simulator(cpu::Settings {
-            compute_capability,
-            ..cpu::Settings::HOPPER
-        })
+        match self.info().identity {
+            Identity::Gpu { ordinal, .. }
+                if compute_capability <= self.info().compute_capability =>
+            {
+                let mut context = cuda::open(ordinal)?;
+                context.info.compute_capability = compute_capability;
+                Stream::new(Arc::new(context), None).map(Self)
+            }
+            ref identity => Ok(Self::simulator(cpu::Settings {
+                compute_capability,
+                checked: matches!(identity, Identity::Simulator { checked: true, .. }),
+                ..cpu::Settings::HOPPER
+            })),
+        }
     }
 
     fn simulator(settings: cpu::Settings) -> Self {
