@@ -93,13 +93,16 @@ impl Scratch {
         let bytes = factors
             .iter()
             .fold(1, |bytes: u64, &factor| bytes.saturating_mul(factor));
-        let start = self.bytes;
+
         let alignment = if bytes >= 8 * LINE_BYTES {
             LINE_BYTES as usize
         } else {
             VECTOR_BYTES
         };
-        let start = start.checked_next_multiple_of(alignment).unwrap_or(start);
+        let start = self
+            .bytes
+            .checked_next_multiple_of(alignment)
+            .unwrap_or(usize::MAX);
         self.bytes = start.saturating_add(bytes as usize);
         start
     }
