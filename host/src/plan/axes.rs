@@ -53,15 +53,23 @@ pub(crate) fn for_each_part<const N: usize, Part>(
     let Some((part, outer)) = fitting else {
         return Ok(());
     };
-    for mut index in 0..outer.iter().map(|axis| axis.extent).product::<u64>() {
+    for_each_position(outer, |offsets| visit(&part, offsets))
+}
+
+/// Calls `visit` with the offsets of each position of `axes`: once, with zeros, if there are none.
+pub(crate) fn for_each_position<const N: usize>(
+    axes: &[Axis<N>],
+    mut visit: impl FnMut([i64; N]) -> Result<()>,
+) -> Result<()> {
+    for mut index in 0..axes.iter().map(|axis| axis.extent).product::<u64>() {
         let mut offsets = [0; N];
-        for axis in outer {
+        for axis in axes {
             for (offset, step) in offsets.iter_mut().zip(axis.steps) {
                 *offset += (index % axis.extent) as i64 * step;
             }
             index /= axis.extent;
         }
-        visit(&part, offsets)?;
+        visit(offsets)?;
     }
     Ok(())
 }

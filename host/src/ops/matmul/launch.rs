@@ -6,7 +6,7 @@ use warpkit_kernels::matmul::hopper::{Hopper, STORE_ROWS};
 use warpkit_kernels::matmul::mma_sync::MmaSync;
 use warpkit_kernels::matmul::split_k::AddSplits;
 use warpkit_kernels::matmul::{
-    A, B, C, Matrix, Problem, TiledKernel, naive, repack as repack_kernels, tiled,
+    A, B, C, Matrix, Problem, TileOrder, TiledKernel, naive, repack as repack_kernels, tiled,
 };
 use warpkit_kernels::walk::{Divisor, SmallDivisor, Walk};
 use warpkit_std::GlobalPtr;
@@ -37,21 +37,17 @@ pub(super) unsafe fn run(queue: &mut Queue<'_>, product: &Product) -> Result<()>
             Err(error) => return Err(error),
         }
     }
-    axes::for_each_part(
-        &outer,
-        |axes| axes.is_empty().then_some(()),
-        |(), offsets| {
-            // SAFETY: the caller's promise, for one part of the batch.
-            unsafe {
-                Launches {
-                    queue,
-                    plan: &plan,
-                    scratch,
-                }
-                .run(&inner.shifted(offsets))
+    axes::for_each_position(&outer, |offsets| {
+        // SAFETY: the caller's promise, for one part of the batch.
+        unsafe {
+            Launches {
+                queue,
+                plan: &plan,
+                scratch,
             }
-        },
-    )
+            .run(&inner.shifted(offsets))
+        }
+    })
 }
 
 struct Launches<'a, 'queue> {
@@ -83,7 +79,7 @@ impl Launches<'_, '_> {
         let partials = self.scratch_at(self.plan.scratch.partials);
         let lanes_log2 = lanes_for_splits(self.queue.info(), elements, splits);
         let add = AddSplits {
-            problem: self.problem(whole),
+            problem: self.by_element(whole),
             partials,
             lanes_log2,
         };
@@ -98,8 +94,13 @@ impl Launches<'_, '_> {
         }
     }
 
-    /// The kernel's view of `product`, with no tiles yet.
-    fn problem(&self, product: &Product) -> Problem {
+    /// `product` for the kernels that go by element, and never read the order of tiles.
+    fn by_element(&self, product: &Product) -> Problem {
+        self.problem(product, TileOrder::new([1, 1], 1, 1))
+    }
+
+    /// The kernel's view of `product`.
+    fn problem(&self, product: &Product, order: TileOrder) -> Problem {
         let [a, b, c] = product.matrices;
         Problem {
             a,
@@ -114,7 +115,7 @@ impl Launches<'_, '_> {
             splits: SmallDivisor::new(self.plan.splits as u32),
             split_length: self.plan.split_length,
             split_step: product.elements() as i64,
-            order: tile_order(self.queue.info(), product, [u32::MAX; 2], 1),
+            order,
             fallback: Fallback::NONE,
             batches: product.walk(),
         }
@@ -124,10 +125,7 @@ impl Launches<'_, '_> {
     fn in_tiles(&self, product: &Product, size: [u32; 2]) -> (Problem, Grid) {
         let order = tile_order(self.queue.info(), product, size, self.plan.splits);
         (
-            Problem {
-                order,
-                ..self.problem(product)
-            },
+            self.problem(product, order),
             Grid::blocks(order.count.into()),
         )
     }
@@ -138,7 +136,7 @@ impl Launches<'_, '_> {
         unsafe {
             match self.plan.technique {
                 Technique::Naive => {
-                    let problem = self.problem(product);
+                    let problem = self.by_element(product);
                     self.queue.launch(
                         simple.naive,
                         Grid::blocks(blocks_for(elements, 0)),
@@ -153,7 +151,7 @@ impl Launches<'_, '_> {
                     let grid =
                         Grid::blocks_3d([blocks_for(elements, lanes_log2), self.plan.splits, 1]);
                     let params = Dot {
-                        problem: self.problem(product),
+                        problem: self.by_element(product),
                         lanes_log2,
                     };
                     self.queue.launch(simple.dot, grid, &params)

@@ -5,7 +5,7 @@
 
 use warpkit_kernels::matmul::{TileOrder, TiledKernel};
 
-use super::Product;
+use super::{Product, Technique};
 use crate::DeviceInfo;
 
 /// The cycles that a further launch costs.
@@ -63,13 +63,6 @@ pub(super) const WGMMA: Speeds = Speeds {
     overhead: 128.0,
 };
 
-/// A kernel and its cut of K.
-pub(super) struct Choice<P: 'static> {
-    pub tile: &'static TiledKernel<P>,
-    pub splits: u64,
-    pub split_length: u64,
-}
-
 /// K in about `splits` parts that are multiples of `depth`: their number and their length.
 pub(super) fn cut(k: u64, splits: u64, depth: u64) -> (u64, u64) {
     let length = k.div_ceil(splits.max(1)).next_multiple_of(depth);
@@ -77,13 +70,15 @@ pub(super) fn cut(k: u64, splits: u64, depth: u64) -> (u64, u64) {
 }
 
 /// The fastest of `tiles`, where a multiply-add takes `slowdown` times as long as `speeds` says.
+/// Gives its `technique`, and the number and length of its splits.
 pub(super) fn fastest<P>(
     device: &DeviceInfo,
     product: &Product,
     tiles: impl Iterator<Item = &'static TiledKernel<P>>,
     (speeds, slowdown): (&Speeds, f64),
     may_split: bool,
-) -> Option<Choice<P>> {
+    technique: fn(&'static TiledKernel<P>) -> Technique,
+) -> Option<(Technique, u64, u64)> {
     let multiprocessors = u64::from(device.multiprocessors());
     let mut best = None;
 
@@ -126,14 +121,7 @@ pub(super) fn fastest<P>(
                 cycles += LAUNCH_CYCLES + bytes / (multiprocessors as f64 * BYTES_PER_CYCLE);
             }
             if best.as_ref().is_none_or(|&(least, _)| cycles < least) {
-                best = Some((
-                    cycles,
-                    Choice {
-                        tile,
-                        splits,
-                        split_length,
-                    },
-                ));
+                best = Some((cycles, (technique(tile), splits, split_length)));
             }
         }
     }

@@ -102,48 +102,33 @@ impl MatmulPlan {
             _ if product.k == 0 || product.elements() == 0 => None,
             MatmulKernel::Tiled => Some((Technique::Tiled, 1, product.k)),
             MatmulKernel::Dot => Some(dot_shape(device, product, may_split)),
-            MatmulKernel::RegisterBlocked => cost::fastest(
-                device,
-                product,
-                catalog::blocked(dtype, product.k),
-                (&cost::BLOCKED, 1.0),
-                may_split,
-            )
-            .map(|choice| {
-                (
-                    Technique::Blocked(choice.tile),
-                    choice.splits,
-                    choice.split_length,
-                )
-            }),
-            MatmulKernel::MmaSync => {
-                let tiles = catalog::mma_sync(device, dtype, asked).into_iter();
+            MatmulKernel::RegisterBlocked => {
+                let tiles = catalog::blocked(dtype, product.k);
                 cost::fastest(
                     device,
                     product,
                     tiles,
-                    (&cost::MMA_SYNC, slowdown),
+                    (&cost::BLOCKED, 1.0),
                     may_split,
+                    Technique::Blocked,
                 )
-                .map(|choice| {
-                    (
-                        Technique::MmaSync(choice.tile),
-                        choice.splits,
-                        choice.split_length,
-                    )
-                })
+            }
+            MatmulKernel::MmaSync => {
+                let tiles = catalog::mma_sync(device, dtype, asked).into_iter();
+                let speeds = (&cost::MMA_SYNC, slowdown);
+                cost::fastest(
+                    device,
+                    product,
+                    tiles,
+                    speeds,
+                    may_split,
+                    Technique::MmaSync,
+                )
             }
             MatmulKernel::Wgmma => {
                 let tiles = catalog::wgmma(device, dtype, asked).into_iter().flatten();
-                cost::fastest(device, product, tiles, (&cost::WGMMA, slowdown), may_split).map(
-                    |choice| {
-                        (
-                            Technique::Wgmma(choice.tile),
-                            choice.splits,
-                            choice.split_length,
-                        )
-                    },
-                )
+                let speeds = (&cost::WGMMA, slowdown);
+                cost::fastest(device, product, tiles, speeds, may_split, Technique::Wgmma)
             }
             _ => None,
         };
