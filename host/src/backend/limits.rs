@@ -20,7 +20,8 @@ pub(crate) struct Grid {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Start {
     InOrder,
-    /// While the kernel before it is finishing.
+    /// While the kernel before it is finishing, where the card can. Only for built-in kernels, which
+    /// then wait for it before they touch memory.
     Early,
 }
 
@@ -44,7 +45,7 @@ impl Grid {
             blocks,
             threads: None,
             shared_bytes: None,
-            start: Start::InOrder,
+            start: Start::Early,
         }
     }
 
@@ -64,11 +65,10 @@ impl Grid {
         }
     }
 
-    /// Lets the kernel start while the one before it finishes, where the driver can. The kernel
-    /// must wait with `griddepcontrol.wait` before it touches global memory.
-    pub const fn early_start(self) -> Self {
+    /// Keeps the kernel from starting before the one before it has ended.
+    pub const fn in_order(self) -> Self {
         Self {
-            start: Start::Early,
+            start: Start::InOrder,
             ..self
         }
     }

@@ -14,6 +14,6 @@ pub(crate) fn count() -> Result<usize> {
     Err(missing())
 }
 
-pub(crate) fn open(_ordinal: usize) -> Result<Context> {
+pub(crate) fn open(_ordinal: usize, _posing_as: Option<(u32, u32)>) -> Result<Context> {
     Err(missing())
 }

@@ -63,7 +63,7 @@ impl Device {
     /// - [`Driver`](ErrorKind::Driver) or [`OutOfMemory`](ErrorKind::OutOfMemory) if it fails.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         during("Device::cuda", || {
-            Stream::new(Arc::new(cuda::open(ordinal)?), None).map(Self)
+            Stream::new(Arc::new(cuda::open(ordinal, None)?), None).map(Self)
         })
     }
 
@@ -100,8 +100,7 @@ impl Device {
             Identity::Gpu { ordinal, .. }
                 if compute_capability <= self.info().compute_capability =>
             {
-                let mut context = cuda::open(ordinal)?;
-                context.info.compute_capability = compute_capability;
+                let context = cuda::open(ordinal, Some(compute_capability))?;
                 Stream::new(Arc::new(context), None).map(Self)
             }
             ref identity => Ok(Self::simulator(cpu::Settings {

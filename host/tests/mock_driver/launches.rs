@@ -47,10 +47,24 @@ fn a_small_call_is_one_launch_and_allocates_nothing() -> Result<()> {
         [
             "cuCtxGetCurrent",
             "cuCtxPushCurrent_v2",
-            "cuLaunchKernel",
+            "cuLaunchKernelEx",
             "cuCtxPopCurrent_v2"
         ]
     );
+    Ok(())
+}
+
+#[test]
+fn only_cards_from_hopper_on_start_kernels_early() -> Result<()> {
+    let (mock, device) = Mock::open();
+    for ((major, minor), launches) in [((8, 6), (1, 0)), ((9, 0), (1, 1))] {
+        let x = device.posing_as(major, minor)?.zeros::<f32>(&[8])?;
+        x.add(&x)?;
+        assert_eq!(
+            (mock.count("cuLaunchKernel"), mock.count("cuLaunchKernelEx")),
+            launches
+        );
+    }
     Ok(())
 }
 
@@ -68,7 +82,7 @@ fn empty_arrays_launch_nothing() -> Result<()> {
     );
     assert_eq!(
         (
-            mock.count("cuLaunchKernel"),
+            mock.count("cuLaunchKernelEx"),
             mock.count("cuModuleLoadDataEx")
         ),
         (0, 0)
@@ -118,6 +132,6 @@ fn a_module_that_cannot_load_gives_the_log_and_stops_no_other() -> Result<()> {
     );
     mock.configure(Config::HOPPER);
     x.add(&x)?;
-    assert_eq!(mock.count("cuLaunchKernel"), 1);
+    assert_eq!(mock.count("cuLaunchKernelEx"), 1);
     Ok(())
 }

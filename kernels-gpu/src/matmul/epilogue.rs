@@ -73,7 +73,7 @@ impl<W: Real> Slab<W> {
         SLAB_ROWS * columns * size_of::<W>() as u32
     }
 
-    /// The slab at `memory`, with a multiple of 32 `columns`.
+    /// The slab at `memory`, with 16 `columns` or a multiple of 32.
     #[inline]
     pub fn new(memory: SharedPtr<u8>, columns: u32) -> Self {
         Self {
@@ -96,7 +96,7 @@ impl<W: Real> Slab<W> {
     #[inline]
     fn at(self, row: u32, column: u32) -> SharedPtr<W> {
         self.memory
-            .offset(row * self.columns + (column ^ ((row % 4) * 8)))
+            .offset(row * self.columns + (column ^ (row % 4 * 8 % self.columns)))
     }
 
     /// Puts `N` sums in a row, from a `column` that is a multiple of `N`.

@@ -38,13 +38,9 @@ impl<'a, T: Real, const N: usize> Share<'a, T, N> {
         let sample = block * u64::from(width.get()) + u64::from(column);
         let live = sample < pass.samples.count() && lane < pass.lanes.get();
         let offsets = pass.samples.offsets(if live { sample } else { 0 });
-        let arrays = [
-            pass.input.cast().offset(offsets[INPUT]),
-            pass.output.cast().offset(offsets[OUTPUT]),
-        ];
         Self {
             pass,
-            arrays,
+            arrays: pass.arrays_at(offsets),
             place: offsets[STATISTICS],
             split: split as u32,
             column,

@@ -26,13 +26,9 @@ impl<'a, T: Real, const V: usize, const N: usize> Share<'a, T, V, N> {
     fn new(pass: &'a Pass) -> Self {
         let block = hint::opaque(thread::block_idx_x());
         let offsets = pass.samples.offsets((block / pass.splits).into());
-        let arrays = [
-            pass.input.cast().offset(offsets[INPUT]),
-            pass.output.cast().offset(offsets[OUTPUT]),
-        ];
         Self {
             pass,
-            arrays,
+            arrays: pass.arrays_at(offsets),
             place: offsets[STATISTICS],
             split: block % pass.splits,
         }

@@ -75,6 +75,15 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// The first value, in the input and the output, of the sample at `offsets`.
+    #[inline]
+    fn arrays_at<T>(&self, offsets: [i64; 3]) -> [GlobalPtr<T>; 2] {
+        [
+            self.input.cast().offset(offsets[INPUT]),
+            self.output.cast().offset(offsets[OUTPUT]),
+        ]
+    }
+
     /// # Safety
     /// Only this thread reports block `split`'s part of the sample at `place`.
     #[inline]

@@ -30,6 +30,19 @@ pub fn opaque(value: u32) -> u32 {
     }
 }
 
+/// As [`opaque`], for a pointer. Accesses at constant offsets from it then share its register.
+#[inline(always)]
+pub fn opaque_pointer<T>(pointer: GlobalPtr<T>) -> GlobalPtr<T> {
+    on_target! {
+        gpu: {
+            let mut address = pointer.address();
+            effect_asm!("// {}", inout(reg64) address);
+            GlobalPtr::from_address(address)
+        },
+        cpu: pointer,
+    }
+}
+
 /// Has all the loads before this point issued before it. To save registers, the assembler may
 /// otherwise wait for one before it issues the next.
 #[inline(always)]

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use warpkit_builder::PtxBuilder;
 use warpkit_kernels::MODULES;
 use warpkit_std::Module;
+use warpkit_std::tensor::overlap;
 
 use crate::root;
 
@@ -165,7 +166,8 @@ impl Target {
             problems.extend(entries::compare(&ptx, module));
         }
         if has_ptxas {
-            let report = assemble::for_hopper(&ptx, self.arch)?;
+            let as_loaded = self.module.map(|_| overlap::for_early_start(&ptx));
+            let report = assemble::for_hopper(as_loaded.as_ref().unwrap_or(&ptx), self.arch)?;
             report.print();
             problems.extend(report.problems(self.module.is_some()));
             if check {

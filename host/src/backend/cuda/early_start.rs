@@ -10,6 +10,9 @@ use super::status::Failure;
 use super::trampolines;
 use crate::backend::{Entry, LaunchShape, StreamHandle};
 
+/// The first compute capability that has it.
+pub(super) const OLDEST_CARD: (u32, u32) = (9, 0);
+
 const CALL: &str = "cuLaunchKernelEx";
 const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
 

@@ -11,6 +11,7 @@ use cust::sys::CUfunction_attribute::*;
 use cust::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
 use cust::sys::{CUfunction, CUmodule};
 use warpkit_std::KernelInfo;
+use warpkit_std::tensor::overlap::for_early_start;
 
 use super::status::{Failure, NOT_FOUND, driver};
 use super::{Gpu, early_start};
@@ -76,6 +77,9 @@ impl Gpu {
         let mut slot = lock(&self.built_ins.modules[index]);
         let module = match &mut *slot {
             Some(module) => module,
+            empty if self.starts_early => {
+                empty.insert(self.compile(&for_early_start(PTX[index].1))?)
+            }
             empty => empty.insert(self.compile(PTX[index].1)?),
         };
         let function = module.get_function(kernel.name());
@@ -198,7 +202,7 @@ impl Gpu {
         {
             self.raise_shared_limit(entry)?;
         }
-        if start == Start::Early {
+        if start == Start::Early && self.starts_early {
             // SAFETY: the caller's promise.
             if let Some(result) = unsafe { early_start::launch(stream, entry, shape, arguments) } {
                 return self.check(result);
@@ -230,4 +234,17 @@ fn c_string(text: &str, what: &str) -> Result<CString> {
             format!("{what} has a zero byte in it"),
         )
     })
+}
+
+#[test]
+fn every_entry_that_starts_early_waits_once() {
+    for &(name, ptx) in PTX {
+        let adapted = for_early_start(ptx);
+        assert!(adapted.contains("\n.target sm_90"), "{name}");
+        for entry in adapted.split(".visible .entry ").skip(1) {
+            let (before, after) = entry.split_once("griddepcontrol.wait;").expect(name);
+            assert!(!before.contains(".global"), "{name}");
+            assert!(!after.contains("griddepcontrol.wait;"), "{name}");
+        }
+    }
 }

@@ -44,6 +44,8 @@ struct Gpu {
     shared_bytes_per_block: u32,
     /// Whether the host may touch managed memory while kernels run.
     shares_managed: bool,
+    /// Whether built-in kernels are loaded and launched to start early.
+    starts_early: bool,
     built_ins: BuiltIns,
     retired: Mutex<Vec<texture::Retired>>,
     /// The fault that made the context unusable.
@@ -64,6 +66,7 @@ impl Gpu {
             driver_version: info.driver_version().unwrap_or_default(),
             shared_bytes_per_block: info.shared_bytes_per_block(),
             shares_managed,
+            starts_early: info.compute_capability() >= early_start::OLDEST_CARD,
             built_ins: BuiltIns::new(),
             retired: Mutex::default(),
             lost: OnceLock::new(),

@@ -52,7 +52,8 @@ pub(crate) fn count() -> Result<usize> {
     start().map(|(_, count)| count)
 }
 
-pub(crate) fn open(ordinal: usize) -> Result<Context> {
+/// Opens a GPU, which may be `posing_as` an older compute capability.
+pub(crate) fn open(ordinal: usize, posing_as: Option<(u32, u32)>) -> Result<Context> {
     let (version, count) = start()?;
     if ordinal >= count {
         let message =
@@ -68,7 +69,7 @@ pub(crate) fn open(ordinal: usize) -> Result<Context> {
     let mut device = 0;
     // SAFETY: the pointer is to a live integer.
     unsafe { driver!(cuDeviceGet(&mut device, ordinal as i32))? };
-    let info = describe(
+    let mut info = describe(
         device,
         Identity::Gpu {
             ordinal,
@@ -82,6 +83,8 @@ pub(crate) fn open(ordinal: usize) -> Result<Context> {
         &card,
         "use a newer card",
     )?;
+
+    info.compute_capability = posing_as.unwrap_or(info.compute_capability);
 
     let has_pools = attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
     let shares_managed = attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0;

@@ -129,6 +129,8 @@ pub(super) fn filter(
                 let mut repacked = None;
                 launches.try_for_each(|filter| {
                     let texture = texture_over(queue, &filter, grid, dtype, &mut repacked)?;
+                    // A texture is not promised to show what was written after its kernel started.
+                    let grid = grid.in_order();
                     // SAFETY: as above, and the texture covers this launch's one image.
                     unsafe {
                         queue.launch(

@@ -323,7 +323,7 @@ impl Launches<'_, '_> {
         unsafe {
             self.queue.launch(
                 tile.kernel,
-                Grid::blocks((clusters * cluster).into()).early_start(),
+                Grid::blocks((clusters * cluster).into()),
                 &params,
             )
         }

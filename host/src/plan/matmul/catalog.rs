@@ -2,8 +2,9 @@
 
 use warpkit_kernels::matmul::hopper::{self, Hopper};
 use warpkit_kernels::matmul::mma_sync::{self, MmaSync};
-use warpkit_kernels::matmul::{self as kernels, Kernels, TiledKernel, blocked};
+use warpkit_kernels::matmul::{self as kernels, C, Kernels, Matrix, TiledKernel, blocked};
 
+use super::Product;
 use crate::{DType, DeviceInfo, Precision};
 
 pub(crate) fn simple(dtype: DType) -> &'static Kernels {
@@ -15,47 +16,58 @@ pub(crate) fn simple(dtype: DType) -> &'static Kernels {
     }
 }
 
-/// The register-blocked kernels for sums of `k`.
-pub(super) fn blocked(dtype: DType, k: u64) -> impl Iterator<Item = &'static TiledKernel> {
+/// The register-blocked kernels for `product` that the card can load.
+pub(super) fn blocked(
+    device: &DeviceInfo,
+    product: &Product,
+) -> impl Iterator<Item = &'static TiledKernel> {
     let short = blocked::short_f32::KERNELS;
-    let (large, small) = match dtype {
-        DType::F16 => (&[][..], blocked::small_f16::KERNELS),
-        DType::Bf16 => (&[][..], blocked::small_bf16::KERNELS),
-        DType::F32 if k <= short[0].depth.into() => (&[][..], short),
-        DType::F32 => (blocked::large_f32::KERNELS, blocked::small_f32::KERNELS),
-        _ => (&[][..], blocked::small_f64::KERNELS),
+    let has_dense_axis = |matrix: &Matrix| matrix.row_step == 1 || matrix.column_step == 1;
+    let is_short =
+        product.k <= short[0].depth.into() && product.matrices[..C].iter().all(has_dense_axis);
+    let modules = match product.dtype {
+        DType::F16 => [blocked::small_f16::KERNELS, &[], &[]],
+        DType::Bf16 => [blocked::small_bf16::KERNELS, &[], &[]],
+        DType::F32 if is_short => [short, &[], &[]],
+        DType::F32 => [
+            blocked::large_f32::KERNELS,
+            blocked::small_f32::KERNELS,
+            blocked::sliced_f32::KERNELS,
+        ],
+        _ => [blocked::small_f64::KERNELS, &[], &[]],
     };
-    large.iter().chain(small)
+    let tiles = modules.into_iter().flatten();
+    tiles.filter(|tile| loads(device, tile))
 }
 
 /// The kernel for the tiles that emulation leaves. Its own tiles lie within a band.
 pub(crate) fn fallback() -> &'static TiledKernel {
-    &blocked::small_f32::KERNELS[0]
+    &blocked::large_f32::KERNELS[1]
 }
 
 fn loads<P>(device: &DeviceInfo, tile: &TiledKernel<P>) -> bool {
     let (major, minor) = device.compute_capability();
-    tile.kernel.info().arch().runs_on(major, minor)
+    let info = tile.kernel.info();
+    info.arch().runs_on(major, minor)
+        && info.bounds().dynamic_shared_bytes() <= device.shared_bytes_per_block()
 }
 
-/// The `mma.sync` kernel, if there is one that the card can load.
+/// The `mma.sync` kernels, if there are any that the card can load.
 pub(super) fn mma_sync(
     device: &DeviceInfo,
     dtype: DType,
     precision: Precision,
-) -> Option<&'static TiledKernel<MmaSync>> {
-    let tile = match (dtype, precision) {
-        (DType::F16, _) => &mma_sync::for_f16::KERNEL,
-        (DType::Bf16, _) => &mma_sync::for_bf16::KERNEL,
-        (DType::F32, Precision::Tf32) => &mma_sync::for_tf32::KERNEL,
-        (DType::F32, Precision::Emulated) => &mma_sync::for_emulated::KERNEL,
-        (DType::F64, _) if loads(device, &mma_sync::for_f64_hopper::KERNEL) => {
-            &mma_sync::for_f64_hopper::KERNEL
-        }
-        (DType::F64, _) => &mma_sync::for_f64_ampere::KERNEL,
+) -> Option<&'static [TiledKernel<MmaSync>]> {
+    let tiles = match (dtype, precision) {
+        (DType::F16, _) => mma_sync::FOR_F16,
+        (DType::Bf16, _) => mma_sync::FOR_BF16,
+        (DType::F32, Precision::Tf32) => mma_sync::FOR_TF32,
+        (DType::F32, Precision::Emulated) => mma_sync::FOR_EMULATED,
+        (DType::F64, _) if loads(device, &mma_sync::FOR_F64_HOPPER[0]) => mma_sync::FOR_F64_HOPPER,
+        (DType::F64, _) => mma_sync::FOR_F64_AMPERE,
         _ => return None,
     };
-    loads(device, tile).then_some(tile)
+    loads(device, &tiles[0]).then_some(tiles)
 }
 
 /// The `wgmma` kernels, if there are any that the card can load.

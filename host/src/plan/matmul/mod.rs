@@ -103,7 +103,7 @@ impl MatmulPlan {
             MatmulKernel::Tiled => Some((Technique::Tiled, 1, product.k)),
             MatmulKernel::Dot => Some(dot_shape(device, product, may_split)),
             MatmulKernel::RegisterBlocked => {
-                let tiles = catalog::blocked(dtype, product.k);
+                let tiles = catalog::blocked(device, product);
                 cost::fastest(
                     device,
                     product,
@@ -114,7 +114,9 @@ impl MatmulPlan {
                 )
             }
             MatmulKernel::MmaSync => {
-                let tiles = catalog::mma_sync(device, dtype, asked).into_iter();
+                let tiles = catalog::mma_sync(device, dtype, asked)
+                    .into_iter()
+                    .flatten();
                 let speeds = (&cost::MMA_SYNC, slowdown);
                 cost::fastest(
                     device,

@@ -89,7 +89,7 @@ fn sides_beyond_a_tensor_map_take_64_bit_addresses() {
 fn the_tiles_of_an_emulated_product_each_lie_within_one_band() {
     use warpkit_kernels::matmul::emulation::BAND;
     let (device, fallback) = (h100(), catalog::fallback());
-    let mma = catalog::mma_sync(&device, DType::F32, Precision::Emulated).unwrap();
+    let mma = &catalog::mma_sync(&device, DType::F32, Precision::Emulated).unwrap()[0];
     let mut sides = vec![fallback.rows, fallback.columns, mma.rows, mma.columns];
     for tile in catalog::wgmma(&device, DType::F32, Precision::Emulated).unwrap() {
         let blocks = tile.kernel.info().bounds().cluster_blocks();

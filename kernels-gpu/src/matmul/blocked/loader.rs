@@ -14,9 +14,31 @@ use crate::matmul::{A, B, Matrix, Problem};
 use crate::number::Float;
 use crate::piece::{is_aligned, read_elements};
 
-/// The gap after each k in shared memory, which puts the two halves of a transposing write in
-/// different banks.
-pub const PAD: u32 = 4;
+/// The banks of shared memory, which is also the values in a line of cache.
+const BANKS: u32 = 32;
+
+impl Shape {
+    /// The neighbouring threads that read a run of one line along K.
+    const fn run(self) -> u32 {
+        (if self.depth < BANKS {
+            self.depth
+        } else {
+            BANKS
+        }) / STRIP as u32
+    }
+
+    /// The gap after each row of a stage, which puts the writes of a run in different banks.
+    pub(super) const fn pad(self) -> u32 {
+        BANKS / self.run()
+    }
+
+    /// The row of a stage that holds `k`. A sum does not care about the order of K, so the values
+    /// that a run's threads write at once get neighbouring rows.
+    const fn row(self, k: u32) -> u32 {
+        let (width, span) = (STRIP as u32, self.run() * STRIP as u32);
+        k / span * span + k % width * self.run() + k % span / width
+    }
+}
 
 /// The most pieces of one operand that a thread moves in a step.
 const MAX_PIECES: usize = 4;
@@ -33,12 +55,13 @@ enum Access {
 }
 
 struct Operand<T> {
-    pieces: [GlobalPtr<T>; MAX_PIECES],
+    /// Where this thread's next pieces are, which take these in turn.
+    cursors: [GlobalPtr<T>; MAX_PIECES],
     /// Whether pieces run along K.
     along_k: bool,
     /// The elements between a piece's values.
     step: i64,
-    /// The elements between two steps of K.
+    /// The elements between two pieces of a cursor.
     advance: i64,
     /// The lines of the tile that exist.
     lines: u32,
@@ -50,19 +73,32 @@ const fn piece_count(shape: Shape, side: usize) -> usize {
     (shape.side(side) * shape.depth / shape.threads()) as usize / STRIP
 }
 
-/// The line and the k at which this thread's piece `i` starts.
+/// A thread needs a cursor for each line that it reads along K.
 #[inline]
-fn piece_start(shape: Shape, side: usize, along_k: bool, i: usize) -> (u32, u32) {
-    let (lines, width) = (shape.side(side), STRIP as u32);
+const fn cursor_count(shape: Shape, side: usize) -> usize {
+    (shape.run() * shape.side(side)).div_ceil(shape.threads()) as usize
+}
+
+/// The line and the k at which this thread's piece `i` starts, each as the sum of the thread's part
+/// and a constant.
+#[inline]
+fn piece_parts(shape: Shape, side: usize, along_k: bool, i: usize) -> [(u32, u32); 2] {
+    let (lines, width, run) = (shape.side(side), STRIP as u32, shape.run());
     // The mask tells the compiler how little the thread's number can be.
-    let piece = (thread::thread_idx_x() & (shape.threads() - 1)) + i as u32 * shape.threads();
-    match along_k {
+    let id = thread::thread_idx_x() & (shape.threads() - 1);
+    [id, i as u32 * shape.threads()].map(|piece| match along_k {
         true => (
-            piece / 2 % lines,
-            (piece % 2 + piece / (2 * lines) * 2) * width,
+            piece / run % lines,
+            (piece % run + piece / (run * lines) * run) * width,
         ),
         false => (piece * width % lines, piece * width / lines),
-    }
+    })
+}
+
+#[inline]
+fn piece_start(shape: Shape, side: usize, along_k: bool, i: usize) -> (u32, u32) {
+    let [own, rest] = piece_parts(shape, side, along_k, i);
+    (own.0 + rest.0, own.1 + rest.1)
 }
 
 impl<T: Float> Operand<T> {
@@ -89,17 +125,18 @@ impl<T: Float> Operand<T> {
         } else {
             Access::DenseElements
         };
-        let pieces = core::array::from_fn(|i| {
+        let turns = (piece_count(shape, side) / cursor_count(shape, side)) as u32;
+        let cursors = core::array::from_fn(|i| {
             let (line, k) = piece_start(shape, side, along_k, i);
             // Lines beyond the edge read the first line again. Their sums are never stored.
             let line = if line < lines { line } else { 0 };
             corner.offset(i64::from(line) * matrix.row_step + i64::from(k) * matrix.column_step)
         });
         Self {
-            pieces,
+            cursors,
             along_k,
             step,
-            advance: i64::from(shape.depth) * matrix.column_step,
+            advance: i64::from(shape.depth / turns) * matrix.column_step,
             lines,
             access,
         }
@@ -109,7 +146,13 @@ impl<T: Float> Operand<T> {
     #[inline]
     unsafe fn fetch(&mut self, shape: Shape, side: usize, depth: u32) -> Pieces<T> {
         let mut values = [[T::zeroed(); STRIP]; MAX_PIECES];
-        let (pieces, count) = (self.pieces, piece_count(shape, side));
+        let count = piece_count(shape, side);
+        let mut pieces = self.cursors;
+        for i in 0..count {
+            let cursor = &mut self.cursors[i % cursor_count(shape, side)];
+            pieces[i] = *cursor;
+            *cursor = cursor.offset(self.advance);
+        }
         // SAFETY: `new` chose an access that stays within the matrix for whole steps, and the
         // checked one cuts each piece to the edges.
         unsafe {
@@ -133,7 +176,6 @@ impl<T: Float> Operand<T> {
                 }
             }
         }
-        self.pieces = self.pieces.map(|piece| piece.offset(self.advance));
         values
     }
 
@@ -147,8 +189,9 @@ impl<T: Float> Operand<T> {
     ) {
         let pitch = shape.pitch();
         let first = |along_k: bool, i: usize| {
-            let (line, k) = piece_start(shape, side, along_k, i);
-            on_chip.offset(k * pitch + line)
+            let [own, rest] =
+                piece_parts(shape, side, along_k, i).map(|(line, k)| shape.row(k) * pitch + line);
+            on_chip.offset(own).offset(rest)
         };
         // SAFETY: the block's pieces cover the step once each.
         unsafe {
@@ -156,7 +199,7 @@ impl<T: Float> Operand<T> {
                 for i in 0..piece_count(shape, side) {
                     for k in 0..STRIP {
                         first(true, i)
-                            .offset(k as u32 * pitch)
+                            .offset(shape.row(k as u32) * pitch)
                             .write(values[i][k].widen());
                     }
                 }

@@ -8,11 +8,13 @@
 
 mod loader;
 mod short;
+mod slices;
 mod store;
 
-use loader::{Loader, PAD};
+use loader::Loader;
 use short::short;
-use store::store;
+use slices::add_slices;
+use store::{Columns, store};
 use warpkit_std::warp::WARP_SIZE;
 use warpkit_std::{Arch, Bounds, SharedPtr, hint, shared, thread};
 
@@ -33,8 +35,10 @@ const MAX_STRIPS: usize = 4;
 struct Shape {
     /// A thread's strips, down and across.
     strips: [usize; 2],
-    /// The block's warps, down and across.
+    /// The warps that cover the tile, down and across.
     warps: [u32; 2],
+    /// The groups of that many warps, which share out each step of K. A power of two.
+    slices: u32,
     /// The values of K in a step.
     depth: u32,
     /// The blocks that share a multiprocessor.
@@ -50,13 +54,22 @@ impl Shape {
         self.warp_side(side) * self.warps[side]
     }
 
-    const fn threads(self) -> u32 {
+    const fn slice_threads(self) -> u32 {
         self.warps[A] * self.warps[B] * WARP_SIZE
+    }
+
+    const fn threads(self) -> u32 {
+        self.slices * self.slice_threads()
+    }
+
+    /// A slice's values of K in a step.
+    const fn slice_depth(self) -> u32 {
+        self.depth / self.slices
     }
 
     /// The values of one k in shared memory: A's, then B's, then a gap.
     const fn pitch(self) -> u32 {
-        self.side(A) + self.side(B) + PAD
+        self.side(A) + self.side(B) + self.pad()
     }
 
     /// The values in one stage.
@@ -67,10 +80,15 @@ impl Shape {
     const fn bounds<W: Real>(self, stages: u32) -> Bounds {
         let stages = stages * self.stage() * size_of::<W>() as u32;
         let slabs = self.warps[A] * self.warps[B] * Slab::<W>::bytes(self.warp_side(B));
+        let handed_over = self.slices / 2 * self.side(A) * self.side(B) * size_of::<W>() as u32;
         Bounds::threads(self.threads())
             .min_blocks(self.resident)
-            .shared_bytes(if stages > slabs { stages } else { slabs })
+            .shared_bytes(larger(stages, larger(slabs, handed_over)))
     }
+}
+
+const fn larger(a: u32, b: u32) -> u32 {
+    if a > b { a } else { b }
 }
 
 /// A [`Shape`] as a type, so that it is known at compile time.
@@ -87,12 +105,18 @@ type Sums<W> = [Fragment<W>; MAX_STRIPS * STRIP];
 struct Place {
     warp: [u32; 2],
     lane: [u32; 2],
+    /// Its slice's first k in a step.
+    k: u32,
 }
 
 impl Place {
     #[inline]
     fn new(shape: Shape) -> Self {
         let id = hint::opaque(thread::thread_idx_x());
+        let (slice, id) = match shape.slices {
+            1 => (0, id),
+            _ => (id / shape.slice_threads(), id % shape.slice_threads()),
+        };
         let (warp, lane) = (id / WARP_SIZE, id % WARP_SIZE);
         Self {
             warp: [
@@ -102,11 +126,12 @@ impl Place {
             // Neighbouring lanes share a strip of B, and each pair of them a strip of A.
             lane: [lane / 16 * 2 + lane % 2, lane / 2 % LANES_ACROSS]
                 .map(|place| place * STRIP as u32),
+            k: slice * shape.slice_depth(),
         }
     }
 }
 
-/// This thread's fragments of A and B for one `k` of a stage.
+/// This thread's fragments of A and B for one `k` of its slice of a stage.
 #[inline]
 unsafe fn read_fragments<W: Real>(
     shape: Shape,
@@ -116,7 +141,8 @@ unsafe fn read_fragments<W: Real>(
 ) -> [Fragment<W>; 2] {
     [A, B].map(|side| {
         let operand = stage.offset(if side == A { 0 } else { shape.side(A) });
-        let first = operand.offset(k * shape.pitch() + place.warp[side] + place.lane[side]);
+        let first =
+            operand.offset((place.k + k) * shape.pitch() + place.warp[side] + place.lane[side]);
         let spacing = shape.warp_side(side) / shape.strips[side] as u32;
         let mut fragment = [[W::ZERO; STRIP]; MAX_STRIPS];
         for i in 0..shape.strips[side] {
@@ -143,7 +169,7 @@ fn multiply<W: Real>(shape: Shape, sums: &mut Sums<W>, [a, b]: &[Fragment<W>; 2]
 
 #[inline]
 unsafe fn blocked<T: Float, S: Blocking>(p: &Problem) {
-    let shape = S::SHAPE;
+    let (shape, depth) = (S::SHAPE, S::SHAPE.slice_depth());
     let tile = p.tile(thread::block_idx_x(), shape.side(A), shape.side(B));
     // SAFETY: the plan's guarantee. The stage being written is never the one being read, and a
     // barrier stands between each write and the reads on either side of it.
@@ -164,41 +190,46 @@ unsafe fn blocked<T: Float, S: Blocking>(p: &Problem) {
 
         for _ in 0..tile.k_length.div_ceil(shape.depth.into()) {
             let next_step = loader.fetch();
-            for k in 0..shape.depth {
-                if k + 1 == shape.depth {
+            for k in 0..depth {
+                if k + 1 == depth {
                     loader.put(spare, &next_step);
                     thread::sync_threads();
                     core::mem::swap(&mut stage, &mut spare);
                 }
-                let next_fragments = read_fragments(shape, &place, stage, (k + 1) % shape.depth);
+                let next_fragments = read_fragments(shape, &place, stage, (k + 1) % depth);
                 multiply(shape, &mut sums, &fragments);
                 fragments = next_fragments;
             }
         }
         thread::sync_threads();
-        store::<T>(shape, p, &sums);
+        if add_slices(shape, &mut sums) {
+            store::<T>(shape, p, &sums, Columns::Plain);
+        }
     }
 }
 
 macro_rules! shapes {
-    ($($name:ident = $strips:expr, $warps:expr, $depth:expr, $resident:expr;)*) => {$(
+    ($($name:ident = $strips:expr, $warps:expr, $slices:expr, $depth:expr, $resident:expr;)*) => {$(
         struct $name;
         impl Blocking for $name {
-            const SHAPE: Shape = Shape { strips: $strips, warps: $warps, depth: $depth, resident: $resident };
+            const SHAPE: Shape = Shape { strips: $strips, warps: $warps, slices: $slices, depth: $depth, resident: $resident };
         }
     )*};
 }
 
 shapes! {
-    Tile128x256 = [4, 2], [2, 4], 8, 1;
-    Tile128x128 = [4, 2], [2, 2], 8, 2;
-    Tile128x64 = [2, 1], [4, 2], 16, 2;
-    Tile64x64 = [2, 2], [2, 1], 16, 4;
-    Tile64x32 = [2, 1], [2, 1], 8, 4;
-    Tile128x32 = [2, 1], [4, 1], 16, 3;
-    Tile32x128 = [2, 1], [1, 4], 16, 3;
-    Short128x64 = [2, 2], [4, 1], 64, 4;
-    Short128x32 = [2, 1], [4, 1], 64, 4;
+    Tile128x256 = [4, 2], [2, 4], 1, 8, 1;
+    Tile128x128 = [4, 2], [2, 2], 1, 8, 2;
+    Tile128x64 = [2, 1], [4, 2], 1, 16, 2;
+    Tile64x64 = [2, 2], [2, 1], 1, 16, 4;
+    Tile64x32 = [2, 1], [2, 1], 1, 8, 4;
+    Tile128x32 = [2, 1], [4, 1], 1, 16, 3;
+    Tile32x128 = [2, 1], [1, 4], 1, 16, 3;
+    Sliced128x64 = [2, 2], [4, 1], 2, 32, 1;
+    Sliced64x64 = [2, 2], [2, 1], 4, 64, 1;
+    Sliced32x64 = [2, 2], [1, 1], 8, 64, 1;
+    Short128x64 = [2, 2], [4, 1], 1, 64, 4;
+    Short128x32 = [2, 1], [4, 1], 1, 64, 4;
 }
 
 macro_rules! kernels_for {
@@ -225,7 +256,9 @@ macro_rules! kernels_for {
 }
 kernels_for!(large_f32, "blocked_f32_large", blocked, 2, f32: BLOCKED_128X256 Tile128x256, BLOCKED_128X128 Tile128x128);
 kernels_for!(small_f32, "blocked_f32_small", blocked, 2, f32:
-    BLOCKED_128X64 Tile128x64, BLOCKED_64X64 Tile64x64, BLOCKED_128X32 Tile128x32, BLOCKED_32X128 Tile32x128);
+    BLOCKED_64X64 Tile64x64, BLOCKED_128X32 Tile128x32, BLOCKED_32X128 Tile32x128);
+kernels_for!(sliced_f32, "blocked_f32_sliced", blocked, 2, f32:
+    SLICED_128X64 Sliced128x64, SLICED_64X64 Sliced64x64, SLICED_32X64 Sliced32x64);
 kernels_for!(small_f16, "blocked_f16", blocked, 2, half::f16: BLOCKED_128X64 Tile128x64);
 kernels_for!(small_bf16, "blocked_bf16", blocked, 2, half::bf16: BLOCKED_128X64 Tile128x64);
 kernels_for!(small_f64, "blocked_f64", blocked, 2, f64: BLOCKED_64X32 Tile64x32);

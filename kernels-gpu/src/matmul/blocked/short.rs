@@ -1,14 +1,17 @@
 //! The register-blocked product for a short K, such as a tall matrix times a small one.
 //!
 //! With only a few steps of K there is nothing to pipeline, and rounding K up to whole steps wastes
-//! much of the work. So a block loads all of K at once, with many loads in flight, and multiplies
+//! much of the work. So a block loads all of K at once, with every load in flight, and multiplies
 //! exactly K times. The other blocks of the multiprocessor cover the wait.
 //!
-//! The plan also guarantees that K fits the one stage.
+//! The plan also guarantees that K fits the one stage, and that A and B each have a dense axis.
+//! Loads along that axis then share an address, which saves a tenth of the instructions.
 
-use warpkit_std::{SharedPtr, shared, thread};
+use warpkit_std::warp::WARP_SIZE;
+use warpkit_std::{GlobalPtr, SharedPtr, hint, shared, thread};
 
-use super::{Blocking, MAX_STRIPS, Place, STRIP, Shape, multiply, read_fragments, store};
+use super::store::{Columns, store};
+use super::{Blocking, MAX_STRIPS, Place, STRIP, Shape, multiply, read_fragments};
 use crate::matmul::problem::Part;
 use crate::matmul::{A, B, Problem};
 use crate::number::{Float, Real};
@@ -16,102 +19,155 @@ use crate::piece::read_elements;
 
 /// The values of K in a round of the main loop.
 const UNROLL: u32 = 8;
+/// The most pieces of one operand that a thread moves.
+const MAX_PIECES: usize = 16;
 
-/// Copies the tile's lines of one operand on chip, in pieces of four lines at one k. A thread loads
-/// `BATCH` pieces before it stores any. `WHOLE` promises that no line is beyond the edge.
-#[inline]
-unsafe fn load<T: Float, const BATCH: usize, const WHOLE: bool>(
+/// A thread's pieces of one operand, each a strip of lines at one k.
+type Pieces<T> = [[T; STRIP]; MAX_PIECES];
+
+/// The tile's lines of A or B.
+struct Operand<T> {
     shape: Shape,
     side: usize,
-    p: &Problem,
-    tile: &Part,
-    on_chip: SharedPtr<T::Wide>,
-) {
-    let (matrix, first, lines) = p.lines(tile, side);
-    let (depth, width) = (tile.k_length as u32, STRIP as u32);
-    let lines = lines.min(shape.side(side).into()) as u32;
+    corner: GlobalPtr<T>,
+    /// Whether K is the dense axis.
+    along_k: bool,
+    /// The bytes between neighbours on the other axis.
+    step_bytes: i64,
+    lines: u32,
+    depth: u32,
+    /// Which lines make a strip.
+    order: Columns,
+}
 
-    // Neighbouring threads take neighbours in memory, and each moves on along the other axis.
-    let along_k = matrix.is_row_major();
-    let spread = if along_k {
-        depth.next_power_of_two()
-    } else {
-        shape.side(side) / width
-    };
-    let id = thread::thread_idx_x();
-    let (near, far, stride) = (
-        id & (spread - 1),
-        id >> spread.trailing_zeros(),
-        shape.threads() >> spread.trailing_zeros(),
-    );
-    let ((mut line, mut k), (line_step, k_step)) = match along_k {
-        true => ((far * width, near), (stride * width, 0)),
-        false => ((near * width, far), (0, stride)),
-    };
-    let mut source = matrix.at::<T>(
-        tile.offsets[side],
-        first + u64::from(line),
-        tile.k_start + u64::from(k),
-    );
-    let advance = i64::from(line_step) * matrix.row_step + i64::from(k_step) * matrix.column_step;
+impl<T: Float> Operand<T> {
+    #[inline]
+    fn new(shape: Shape, side: usize, p: &Problem, tile: &Part, order: Columns) -> Self {
+        let (matrix, first, lines) = p.lines(tile, side);
+        let along_k = matrix.column_step == 1;
+        let step = if along_k {
+            matrix.row_step
+        } else {
+            matrix.column_step
+        };
+        Self {
+            shape,
+            side,
+            corner: matrix.at(tile.offsets[side], first, tile.k_start),
+            along_k,
+            step_bytes: step * size_of::<T>() as i64,
+            lines: lines.min(shape.side(side).into()) as u32,
+            depth: tile.k_length as u32,
+            order,
+        }
+    }
 
-    while line < shape.side(side) && k < depth {
-        let place = |i: usize| (line + i as u32 * line_step, k + i as u32 * k_step);
-        let mut pieces = [[T::zeroed(); STRIP]; BATCH];
-        // SAFETY: each piece is cut to the edges, and the threads' pieces fill the stage once each.
+    #[inline]
+    fn piece_count(&self) -> usize {
+        (self.shape.side(self.side) * self.shape.depth / self.shape.threads()) as usize / STRIP
+    }
+
+    /// The strip and k of this thread's piece `i`. Neighbouring threads take neighbours in memory.
+    /// Along K, a warp takes two pieces of each of its strips.
+    #[inline]
+    fn place(&self, along_k: bool, i: usize) -> (u32, u32) {
+        let (threads, id, i) = (self.shape.threads(), thread::thread_idx_x(), i as u32);
+        let strips = self.shape.side(self.side) / STRIP as u32;
+        match along_k {
+            true => (
+                id / WARP_SIZE + i / 2 * (threads / WARP_SIZE),
+                id % WARP_SIZE + i % 2 * WARP_SIZE,
+            ),
+            false => (id % strips, id / strips + i * (threads / strips)),
+        }
+    }
+
+    /// Two values `GAP` apart on the dense axis, from place `near` on it and `far` on the other.
+    /// What is beyond the edges is never used, so it may be anything that is safe to read.
+    #[inline]
+    unsafe fn read_pair<const GAP: u32>(&self, [near, far]: [u32; 2], lengths: [u32; 2]) -> [T; 2] {
+        let start = self.corner.offset(near.min(lengths[0] - 1).into());
+        let bytes = i64::from(far.min(lengths[1] - 1)) * self.step_bytes;
+        let first = hint::opaque_pointer(start.cast::<u8>().offset(bytes).cast::<T>());
+        // SAFETY: both are within the edges.
+        unsafe { read_elements(first, GAP.into(), 1 + usize::from(near + GAP < lengths[0])) }
+    }
+
+    #[inline]
+    unsafe fn fetch(&self) -> Pieces<T> {
+        let mut pieces = [[T::zeroed(); STRIP]; MAX_PIECES];
+        // SAFETY: the lengths are the operand's.
         unsafe {
-            for i in 0..BATCH {
-                let (line, k) = place(i);
-                let length = if k < depth {
-                    lines.saturating_sub(line)
-                } else {
-                    0
-                };
-                if !WHOLE {
-                    pieces[i] = read_elements(source, matrix.row_step, length as usize);
-                } else if length > 0 {
-                    pieces[i] = read_elements(source, matrix.row_step, STRIP);
+            if self.along_k {
+                for i in 0..self.piece_count() / 2 {
+                    let (strip, k) = self.place(true, 2 * i);
+                    for j in 0..STRIP {
+                        let line = self.order.of(strip, j as u32);
+                        [pieces[2 * i][j], pieces[2 * i + 1][j]] =
+                            self.read_pair::<WARP_SIZE>([k, line], [self.depth, self.lines]);
+                    }
                 }
-                source = source.offset(advance);
-            }
-            for i in 0..BATCH {
-                let (line, k) = place(i);
-                if line < shape.side(side) && k < depth {
-                    on_chip
-                        .offset(k * shape.pitch() + line)
-                        .write_array(pieces[i].map(T::widen));
+            } else {
+                for i in 0..self.piece_count() {
+                    let (strip, k) = self.place(false, i);
+                    for j in 0..STRIP / 2 {
+                        let line = self.order.of(strip, 2 * j as u32);
+                        [pieces[i][2 * j], pieces[i][2 * j + 1]] =
+                            self.read_pair::<1>([line, k], [self.lines, self.depth]);
+                    }
                 }
             }
         }
-        if (BATCH * STRIP) as u32 * shape.threads() >= shape.side(side) * shape.depth {
-            break;
+        pieces
+    }
+
+    #[inline]
+    unsafe fn put(&self, stage: SharedPtr<T::Wide>, pieces: &Pieces<T>) {
+        let first = stage.offset(self.side as u32 * self.shape.side(A));
+        let put_all = |along_k: bool| {
+            for i in 0..self.piece_count() {
+                let (strip, k) = self.place(along_k, i);
+                let place = first.offset(k * self.shape.pitch() + strip * STRIP as u32);
+                // SAFETY: the threads' pieces fill the stage once each.
+                unsafe { place.write_array(pieces[i].map(T::widen)) };
+            }
+        };
+        // Each side of the branch has constant offsets.
+        if self.along_k {
+            put_all(true)
+        } else {
+            put_all(false)
         }
-        (line, k) = place(BATCH);
     }
 }
 
 #[inline]
 pub(super) unsafe fn short<T: Float, S: Blocking>(p: &Problem) {
+    const { assert!(S::SHAPE.depth == 2 * WARP_SIZE) };
     let shape = S::SHAPE;
     let tile = p.tile(thread::block_idx_x(), shape.side(A), shape.side(B));
-    let (place, stage) = (Place::new(shape), shared::dynamic::<T::Wide>());
-    let mut sums = [[[T::Wide::ZERO; STRIP]; MAX_STRIPS]; MAX_STRIPS * STRIP];
+    let (depth, stage) = (tile.k_length as u32, shared::dynamic::<T::Wide>());
+    let a = Operand::<T>::new(shape, A, p, &tile, Columns::Plain);
+    let b = Operand::<T>::new(shape, B, p, &tile, Columns::best_for::<T>(p, &tile));
     // SAFETY: the plan's guarantee, and barriers part loading, multiplying and storing.
     unsafe {
-        match p.m.get() - tile.row >= shape.side(A).into() {
-            true => load::<T, 16, true>(shape, A, p, &tile, stage),
-            false => load::<T, 4, false>(shape, A, p, &tile, stage),
-        }
-        load::<T, 8, false>(shape, B, p, &tile, stage.offset(shape.side(A)));
+        let pieces = [a.fetch(), b.fetch()];
+        a.put(stage, &pieces[A]);
+        b.put(stage, &pieces[B]);
         thread::sync_threads();
-        let (depth, mut step) = (tile.k_length as u32, |k| {
-            multiply(shape, &mut sums, &read_fragments(shape, &place, stage, k))
-        });
-        for round in 0..depth / UNROLL {
-            (0..UNROLL).for_each(|k| step(round * UNROLL + k));
+
+        let place = Place::new(shape);
+        let mut sums = [[[T::Wide::ZERO; STRIP]; MAX_STRIPS]; MAX_STRIPS * STRIP];
+        let mut step = |k| multiply(shape, &mut sums, &read_fragments(shape, &place, stage, k));
+        // On its own, the first step needs no sums to be zeroed.
+        step(0);
+        let mut next = 1 + (depth - 1) % UNROLL;
+        (1..next).for_each(&mut step);
+        while next + UNROLL <= depth {
+            (0..UNROLL).for_each(|k| step(next + k));
+            next += UNROLL;
         }
-        (depth / UNROLL * UNROLL..depth).for_each(step);
         thread::sync_threads();
-        store::<T>(shape, p, &sums);
+        store::<T>(shape, p, &sums, Columns::Paired);
     }
 }

@@ -80,6 +80,18 @@ const MEDIUM: Shape = Shape {
     resident: 2,
 };
 
+/// These two fill the card with a small `f64` product.
+const SMALL: Shape = Shape {
+    groups: [2, 2],
+    stages: 4,
+    resident: 3,
+};
+const TINY: Shape = Shape {
+    groups: [1, 1],
+    stages: 4,
+    resident: 4,
+};
+
 /// A lane's four sums of one piece: two columns, in a row and in the row 8 below.
 type Piece<W> = [W; 4];
 
@@ -150,6 +162,8 @@ schemes! {
     F64Hopper: f64 => f64, Doubles, MEDIUM, false, |sums, [upper, lower]: [Doubles; 2], b| {
         mma::m16n8k8_f64(sums, [upper[0], lower[0], upper[1], lower[1]], b)
     };
+    F64Small: f64 => f64, Doubles, SMALL, false, F64Hopper::multiply;
+    F64Tiny: f64 => f64, Doubles, TINY, false, F64Hopper::multiply;
     F64Ampere: f64 => f64, Doubles, MEDIUM, false, |sums: Piece<f64>, a: [Doubles; 2], b: Doubles| {
         let [upper, lower] = [0, 1].map(|half| {
             let sums = mma::m8n8k4_f64([sums[2 * half], sums[2 * half + 1]], a[half][0], b[0]);
@@ -323,9 +337,10 @@ unsafe fn mma_sync<S: Scheme>(params: &MmaSync) {
     }
 }
 
-macro_rules! kernel_for {
-    ($module:ident, $name:literal, $arch:ident, $scheme:ident) => {
-        #[doc = concat!("The `", $name, "` module.")]
+/// Each kernel is a module of its own, so that a program compiles only those that it uses.
+macro_rules! kernels_for {
+    ($list:ident, $arch:ident: $($module:ident $name:literal $scheme:ident),*) => {
+        $(#[doc = concat!("The `", $name, "` module.")]
         pub mod $module {
             use super::*;
 
@@ -334,20 +349,23 @@ macro_rules! kernel_for {
                 pub static MODULE: $name, Arch::$arch;
                 MMA_SYNC: MmaSync = mma_sync::<$scheme>, $scheme::SHAPE.bounds();
             }
+        })*
 
-            /// The module's kernel.
-            pub static KERNEL: TiledKernel<MmaSync> = TiledKernel {
-                kernel: &MMA_SYNC,
-                rows: $scheme::SHAPE.side(A),
-                columns: $scheme::SHAPE.side(B),
-                depth: $scheme::DEPTH,
-            };
-        }
+        #[doc = concat!("The kernels of", $(" `", $name, "`",)* ".")]
+        pub static $list: &[TiledKernel<MmaSync>] = &[$(TiledKernel {
+            kernel: &$module::MMA_SYNC,
+            rows: $scheme::SHAPE.side(A),
+            columns: $scheme::SHAPE.side(B),
+            depth: $scheme::DEPTH,
+        }),*];
     };
 }
-kernel_for!(for_f16, "mma_f16", Sm80, F16);
-kernel_for!(for_bf16, "mma_bf16", Sm80, Bf16);
-kernel_for!(for_tf32, "mma_tf32", Sm80, Tf32);
-kernel_for!(for_emulated, "mma_emulated", Sm80, Emulated);
-kernel_for!(for_f64_ampere, "mma_f64_sm80", Sm80, F64Ampere);
-kernel_for!(for_f64_hopper, "mma_f64_sm90", Sm90, F64Hopper);
+kernels_for!(FOR_F16, Sm80: f16_128x128 "mma_f16" F16);
+kernels_for!(FOR_BF16, Sm80: bf16_128x128 "mma_bf16" Bf16);
+kernels_for!(FOR_TF32, Sm80: tf32_128x128 "mma_tf32" Tf32);
+kernels_for!(FOR_EMULATED, Sm80: emulated_128x64 "mma_emulated" Emulated);
+kernels_for!(FOR_F64_AMPERE, Sm80: f64_ampere_128x64 "mma_f64_sm80" F64Ampere);
+kernels_for!(FOR_F64_HOPPER, Sm90:
+    f64_128x64 "mma_f64_128x64" F64Hopper,
+    f64_64x64 "mma_f64_64x64" F64Small,
+    f64_32x32 "mma_f64_32x32" F64Tiny);
