@@ -49,3 +49,12 @@ pub fn opaque_pointer<T>(pointer: GlobalPtr<T>) -> GlobalPtr<T> {
 pub fn issue_loads() {
     on_target! { gpu: effect_asm!("{{ .reg .b32 lanes; activemask.b32 lanes; bar.warp.sync lanes; }}"), cpu: {} }
 }
+
+/// Starts bringing the line of cache at `pointer` into L2, for a later read to find.
+#[inline(always)]
+pub fn prefetch<T>(pointer: GlobalPtr<T>) {
+    on_target! {
+        gpu: effect_asm!("prefetch.global.L2 [{}];", in(reg64) pointer.address()),
+        cpu: { let _ = pointer; },
+    }
+}

@@ -3,6 +3,7 @@
 mod api;
 mod emulated;
 mod problem;
+mod tiles;
 
 use std::thread;
 

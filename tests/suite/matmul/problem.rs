@@ -47,7 +47,7 @@ impl Format {
         }
     }
 
-    fn precision(self) -> (Precision, f64) {
+    pub fn precision(self) -> (Precision, f64) {
         match self {
             Self::Tf32 => (Precision::Tf32, two_to(-10) + two_to(-21)),
             Self::Emulated => (Precision::Emulated, two_to(-20)),

@@ -137,11 +137,20 @@ pub fn run(args: &Args) -> Result<()> {
 impl Target {
     /// Builds it, writes or compares the file, and gives what is wrong with it.
     fn process(&self, check: bool, has_ptxas: bool) -> Result<Vec<String>> {
-        let ptx = self
+        let mut ptx = self
             .builder
             .build()
             .with_context(|| format!("module `{}`", self.name))?;
         let mut problems = Vec::new();
+        if let Some(module) = self.module {
+            problems.extend(
+                entries::parse(&ptx)
+                    .iter()
+                    .filter_map(barriers::find_divergent),
+            );
+            problems.extend(entries::compare(&ptx, module));
+            ptx = compact(&ptx);
+        }
         // An unchanged file keeps its time, so that nothing is compiled again.
         if fs::read_to_string(&self.file).ok().as_ref() != Some(&ptx) {
             if check {
@@ -157,14 +166,6 @@ impl Target {
             self.arch,
             ptx.len().div_ceil(1000)
         );
-        if let Some(module) = self.module {
-            problems.extend(
-                entries::parse(&ptx)
-                    .iter()
-                    .filter_map(barriers::find_divergent),
-            );
-            problems.extend(entries::compare(&ptx, module));
-        }
         if has_ptxas {
             let as_loaded = self.module.map(|_| overlap::for_early_start(&ptx));
             let report = assemble::for_hopper(as_loaded.as_ref().unwrap_or(&ptx), self.arch)?;
@@ -176,6 +177,15 @@ impl Target {
         }
         Ok(problems)
     }
+}
+
+/// Without comments and padding, which are a tenth of what every program embeds.
+fn compact(ptx: &str) -> String {
+    let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with("//");
+    let lines = ptx.lines().filter(is_code);
+    lines
+        .map(|line| line.replace(" \t", " ").replace(", ", ",") + "\n")
+        .collect()
 }
 
 /// Writes or checks what concerns all modules: the hash, leftover files and the total size.

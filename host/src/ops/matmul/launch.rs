@@ -22,11 +22,11 @@ use crate::{DType, ErrorKind, Precision, Result};
 /// # Safety
 /// The product's matrices are views that the queue may use, and C overlaps neither of the others.
 pub(super) unsafe fn run(queue: &mut Queue<'_>, product: &Product) -> Result<()> {
-    let mut plan = MatmulPlan::new(queue.info(), product)?;
+    let (inner, outer) = product.cut_to_walk();
+    let mut plan = MatmulPlan::new(queue.info(), &inner)?;
     if product.elements() == 0 {
         return Ok(());
     }
-    let (inner, outer) = product.cut_to_walk();
     let mut scratch = GlobalPtr::<u8>::null();
     if plan.scratch_bytes() > 0 {
         match queue.scratch(plan.scratch_bytes()) {

@@ -154,7 +154,7 @@ impl<T: Float> DeviceRef<T> {
                 [T::DTYPE; 2],
                 options,
             )?;
-            MatmulPlan::new(self.device().info(), &product)
+            MatmulPlan::new(self.device().info(), &product.cut_to_walk().0)
         })
     }
 }

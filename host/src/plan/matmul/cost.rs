@@ -1,131 +1,185 @@
-//! Which tile, and how many splits of K: the pair with the least estimated time.
+//! Which tile, how many splits of K, and which copies: those with the least estimated time.
 //!
 //! Large tiles run nearer the peak but waste more at the edges and in the last wave. Splitting K
-//! fills idle multiprocessors, and costs a second pass over C for each split.
+//! fills idle multiprocessors, and costs a second pass over C for each split. Repacking an operand
+//! costs a pass over it, and speeds up each of its loads.
 
-use warpkit_kernels::matmul::{TileOrder, TiledKernel};
+use warpkit_kernels::matmul::hopper::Hopper;
+use warpkit_kernels::matmul::{A, B, TileOrder, TiledKernel};
 
-use super::{Product, Technique};
-use crate::DeviceInfo;
+use super::scratch::{LINE_BYTES, pads_to_lines};
+use super::speeds::{self, Speeds, TileSpeed};
+use super::{Mapping, Product, Technique};
+use crate::{DeviceInfo, Precision};
 
-/// The cycles that a further launch costs.
-const LAUNCH_CYCLES: f64 = 5000.0;
-/// The cycles that each cluster adds to a launch.
-const CLUSTER_CYCLES: f64 = 30.0;
-/// The bytes that a multiprocessor writes and reads back in a cycle.
-const BYTES_PER_CYCLE: f64 = 12.0;
 /// The least K that is worth a block of its own.
-const LEAST_SPLIT: u64 = 128;
+const LEAST_SPLIT: u64 = 64;
+/// An operand that could stay where it lies is repacked only if it takes at most this share of L2.
+const MOST_REPACKED: f64 = 0.25;
 
-/// How fast a family of kernels runs, as measured on an H100.
-pub(super) struct Speeds {
-    /// A multiprocessor's multiply-adds in a cycle, at best.
-    pub peak: f64,
-    /// The share of that for each size of tile, with enough blocks to fill a multiprocessor.
-    pub shares: &'static [([u32; 2], f64)],
-    /// The warps that a multiprocessor needs to reach it.
-    pub warps: u32,
-    /// What starting and storing a tile cost, as further values of K.
-    pub overhead: f64,
+/// A way to multiply.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    pub technique: Technique,
+    pub splits: u64,
+    pub split_length: u64,
+    pub repacked: [bool; 2],
 }
 
-pub(super) const BLOCKED: Speeds = Speeds {
-    peak: 128.0,
-    shares: &[
-        ([128, 256], 0.80),
-        ([128, 128], 0.78),
-        ([128, 64], 0.58),
-        ([64, 64], 0.66),
-        ([128, 32], 0.55),
-        ([32, 128], 0.55),
-    ],
-    warps: 8,
-    overhead: 24.0,
-};
-
-pub(super) const MMA_SYNC: Speeds = Speeds {
-    peak: 1024.0,
-    shares: &[],
-    warps: 8,
-    overhead: 64.0,
-};
-
-pub(super) const WGMMA: Speeds = Speeds {
-    peak: 2048.0,
-    shares: &[
-        ([256, 256], 0.95),
-        ([128, 256], 0.945),
-        ([256, 128], 0.85),
-        ([128, 128], 0.72),
-        ([128, 64], 0.52),
-    ],
-    warps: 1,
-    overhead: 128.0,
-};
-
-/// K in about `splits` parts that are multiples of `depth`: their number and their length.
-pub(super) fn cut(k: u64, splits: u64, depth: u64) -> (u64, u64) {
-    let length = k.div_ceil(splits.max(1)).next_multiple_of(depth);
-    (k.div_ceil(length), length)
+impl Choice {
+    /// With K in about `splits` parts that are multiples of `depth`, and nothing repacked.
+    pub fn new(technique: Technique, k: u64, splits: u64, depth: u64) -> Self {
+        let split_length = k.div_ceil(splits.max(1)).next_multiple_of(depth);
+        Self {
+            technique,
+            splits: k.div_ceil(split_length.max(1)).max(1),
+            split_length,
+            repacked: [false; 2],
+        }
+    }
 }
 
-/// The fastest of `tiles`, where a multiply-add takes `slowdown` times as long as `speeds` says.
-/// Gives its `technique`, and the number and length of its splits.
-pub(super) fn fastest<P>(
-    device: &DeviceInfo,
-    product: &Product,
-    tiles: impl Iterator<Item = &'static TiledKernel<P>>,
-    (speeds, slowdown): (&Speeds, f64),
-    may_split: bool,
-    technique: fn(&'static TiledKernel<P>) -> Technique,
-) -> Option<(Technique, u64, u64)> {
-    let multiprocessors = u64::from(device.multiprocessors());
-    let mut best = None;
+fn quickest(estimates: impl Iterator<Item = (f64, Choice)>) -> Option<(f64, Choice)> {
+    estimates.min_by(|a, b| a.0.total_cmp(&b.0))
+}
 
-    for tile in tiles {
+/// The choices for one product.
+#[derive(Clone, Copy)]
+pub(super) struct Search<'a> {
+    pub device: &'a DeviceInfo,
+    pub product: &'a Product,
+    /// Whether scratch may be taken only to gain speed.
+    pub may_take_scratch: bool,
+}
+
+impl Search<'_> {
+    /// The fastest of `tiles`, with its operands where they lie.
+    pub fn fastest<P>(
+        self,
+        tiles: impl Iterator<Item = &'static TiledKernel<P>>,
+        speeds: &Speeds,
+        technique: fn(&'static TiledKernel<P>) -> Technique,
+    ) -> Option<Choice> {
+        let estimates =
+            tiles.flat_map(|tile| self.estimates(tile, technique(tile), speeds, [0.0; 2]));
+        quickest(estimates).map(|(_, choice)| choice)
+    }
+
+    /// The fastest of `tiles`, and the operands to repack: those that the copy engine cannot load,
+    /// and those whose rows straddle lines of cache if that pays.
+    pub fn fastest_wgmma(self, tiles: &'static [TiledKernel<Hopper>]) -> Option<Choice> {
+        let [a_ways, b_ways] = [A, B].map(|side| self.ways_to_load(side));
+        let pairs = a_ways
+            .into_iter()
+            .flatten()
+            .flat_map(|a| b_ways.into_iter().flatten().map(move |b| [a, b]));
+        let estimates = pairs.filter_map(|ways| {
+            let delays = ways.map(|way| way.delay);
+            let (cycles, choice) = quickest(tiles.iter().flat_map(|tile| {
+                self.estimates(tile, Technique::Wgmma(tile), &speeds::WGMMA, delays)
+            }))?;
+            let repacked = ways.map(|way| way.repacking.is_some());
+            let repacking: f64 = ways.iter().filter_map(|way| way.repacking).sum();
+            Some((cycles + repacking, Choice { repacked, ..choice }))
+        });
+        quickest(estimates).map(|(_, choice)| choice)
+    }
+
+    fn ways_to_load(self, side: usize) -> [Option<Loading>; 2] {
+        let Self {
+            device, product, ..
+        } = self;
+        let (size, matrices) = (
+            product.dtype.size() as f64,
+            product.matrix_count(side) as f64,
+        );
+        let bytes = matrices * product.line_count(side) as f64 * product.k as f64 * size;
+        let repacked = Loading {
+            repacking: Some(speeds::REPACK.cycles(device, bytes)),
+            delay: 0.0,
+        };
+        let mapping = Mapping::of_operand(product, side, None)
+            .filter(|_| product.options.precision != Precision::Emulated);
+        let Some(alignment) = mapping.map(|mapping| mapping.row_alignment(product.dtype)) else {
+            return [Some(repacked), None];
+        };
+        let in_place = Loading {
+            repacking: None,
+            delay: speeds::straddling_delay(alignment) * size,
+        };
+        let may_repack = self.may_take_scratch
+            && alignment < LINE_BYTES
+            && pads_to_lines(product.k, product.dtype.size() as u64)
+            && bytes <= MOST_REPACKED * device.l2_bytes() as f64;
+        [Some(in_place), may_repack.then_some(repacked)]
+    }
+
+    /// The cycles of `tile` with each split worth trying. Each element of A and of B that a block
+    /// loads adds its `delays`.
+    fn estimates<P>(
+        self,
+        tile: &TiledKernel<P>,
+        technique: Technique,
+        speeds: &Speeds,
+        delays: [f64; 2],
+    ) -> impl Iterator<Item = (f64, Choice)> {
+        let Self {
+            device, product, ..
+        } = self;
         let bounds = tile.kernel.info().bounds();
         let (cluster, resident) = (
             u64::from(bounds.cluster_blocks()),
             u64::from(bounds.min_resident_blocks()),
         );
         let count = tile_count(product, [tile.rows, tile.columns]).max(1);
-        let slots = (multiprocessors / cluster).max(1);
-        let share = speeds
-            .shares
-            .iter()
-            .find(|(size, _)| *size == [tile.rows, tile.columns])
-            .map_or(0.5, |entry| entry.1);
-        for waves in 0..=if may_split && count < slots * resident {
-            resident + 1
-        } else {
-            0
-        } {
+        let slots = (u64::from(device.multiprocessors()) / cluster).max(1);
+        let speed = speeds.of(tile);
+        // A block's cycles for one k.
+        let [rows, columns] = [tile.rows, tile.columns].map(f64::from);
+        let at_peak = rows * columns / cluster as f64 / speeds.peak(product);
+        let delay = (rows * delays[A] + columns * delays[B]) / cluster as f64;
+
+        let may_split = self.may_take_scratch && count < slots * resident;
+        let (most_waves, depth) = (if may_split { resident + 2 } else { 0 }, tile.depth.into());
+        (0..=most_waves).map(move |waves| {
             let wanted = (waves * slots / count).min(product.k / LEAST_SPLIT);
-            let (splits, split_length) = cut(product.k, wanted, tile.depth.into());
-            let turns = (count * splits).div_ceil(slots);
-            let warps = turns.min(resident) * u64::from(bounds.max_threads() / 32);
-            let rate = speeds.peak / slowdown
-                * share
-                * if warps < speeds.warps.into() {
-                    0.8
-                } else {
-                    1.0
-                };
-            let area = f64::from(tile.rows * tile.columns) / cluster as f64;
-            let mut cycles = turns as f64 * area * (split_length as f64 + speeds.overhead) / rate;
+            let choice = Choice::new(technique, product.k, wanted, depth);
+            let (blocks, length) = (
+                (count * choice.splits).div_ceil(slots),
+                choice.split_length as f64,
+            );
+            let mut cycles = at_peak * (length + speed.overhead) * turns(speed, blocks, resident)
+                + delay * length * blocks as f64;
             if cluster > 1 {
-                cycles += CLUSTER_CYCLES * slots as f64;
+                cycles += speeds::CLUSTER_CYCLES * slots as f64;
             }
-            if splits > 1 {
-                let bytes = (splits * product.elements()) as f64 * product.wide().size() as f64;
-                cycles += LAUNCH_CYCLES + bytes / (multiprocessors as f64 * BYTES_PER_CYCLE);
+            if choice.splits > 1 {
+                let sums = (choice.splits * product.elements()) as f64;
+                cycles += speeds::ADD_SPLITS.cycles(device, sums * product.wide().size() as f64);
             }
-            if best.as_ref().is_none_or(|&(least, _)| cycles < least) {
-                best = Some((cycles, (technique(tile), splits, split_length)));
-            }
-        }
+            (cycles, choice)
+        })
     }
-    best.map(|(_, choice)| choice)
+}
+
+/// A way for the copy engine to get an operand.
+#[derive(Clone, Copy)]
+struct Loading {
+    /// The cycles of making a copy first, if one is made.
+    repacking: Option<f64>,
+    /// The cycles that each element loaded adds to a block.
+    delay: f64,
+}
+
+/// A multiprocessor's time for `blocks`, of which `resident` run at once, in units of one block's
+/// time at the peak.
+fn turns(speed: TileSpeed, blocks: u64, resident: u64) -> f64 {
+    let (alone, crowded) = (1.0 / speed.alone, resident as f64 / speed.crowded);
+    let last = match blocks % resident {
+        0 => 0.0,
+        rest => alone + (crowded - alone) * (rest - 1) as f64 / (resident - 1) as f64,
+    };
+    (blocks / resident) as f64 * crowded + last
 }
 
 fn tile_count(product: &Product, [rows, columns]: [u32; 2]) -> u64 {

@@ -113,6 +113,12 @@ impl Mapping {
         })
     }
 
+    /// The greatest power of two that the address of every row of `dtype` is a multiple of.
+    pub fn row_alignment(&self, dtype: DType) -> u64 {
+        let steps = (self.row_step | self.matrix_step) * dtype.size() as u64;
+        1 << (self.address | steps).trailing_zeros()
+    }
+
     /// The map for tiles of `rows`.
     pub fn spec(&self, element: MapElement, rows: u32) -> TensorMapSpec {
         let strides =

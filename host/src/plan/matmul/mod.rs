@@ -5,12 +5,14 @@ mod cost;
 mod mapping;
 mod product;
 mod scratch;
+mod speeds;
 #[cfg(test)]
 pub(crate) mod tests;
 
 use std::fmt;
 
 pub(crate) use cost::tile_order;
+use cost::{Choice, Search};
 pub(crate) use mapping::Mapping;
 pub(crate) use product::{Product, result_shape};
 use scratch::Scratch;
@@ -69,16 +71,16 @@ impl MatmulPlan {
         self.scratch.bytes
     }
 
+    /// The plan for a product that was [cut](Product::cut_to_walk).
     pub(crate) fn new(device: &DeviceInfo, product: &Product) -> Result<Self> {
-        let rung = rung(device, product)?;
-        Ok(Self::of_rung(device, &product.cut_to_walk().0, rung, true))
+        Ok(Self::of_rung(device, product, rung(device, product)?, true))
     }
 
     /// A slower plan that needs no scratch, unless the forced kernel cannot do without.
     pub(crate) fn without_scratch(&self, device: &DeviceInfo, product: &Product) -> Option<Self> {
-        let unsplit = Self::of_rung(device, product, self.kernel(), false);
-        if unsplit.scratch_bytes() == 0 {
-            return Some(unsplit);
+        let frugal = Self::of_rung(device, product, self.kernel(), false);
+        if frugal.scratch_bytes() == 0 {
+            return Some(frugal);
         }
         (product.options.kernel == MatmulKernel::Auto)
             .then(|| Self::of_rung(device, product, MatmulKernel::RegisterBlocked, false))
@@ -88,69 +90,53 @@ impl MatmulPlan {
         device: &DeviceInfo,
         product: &Product,
         rung: MatmulKernel,
-        may_split: bool,
+        may_take_scratch: bool,
     ) -> Self {
         let (dtype, asked) = (product.dtype, product.options.precision);
-        // Against bf16 on tensor cores, and against f32 on CUDA cores.
-        let slowdown = match (dtype, asked) {
-            (DType::F64, _) => 12.0,
-            (_, Precision::Emulated) => 3.0,
-            (_, Precision::Tf32) => 2.0,
-            _ => 1.0,
+        let search = Search {
+            device,
+            product,
+            may_take_scratch,
         };
-        let tiled = match rung {
+        let whole = |technique| Choice::new(technique, product.k, 1, 1);
+        let choice = match rung {
             _ if product.k == 0 || product.elements() == 0 => None,
-            MatmulKernel::Tiled => Some((Technique::Tiled, 1, product.k)),
-            MatmulKernel::Dot => Some(dot_shape(device, product, may_split)),
+            MatmulKernel::Tiled => Some(whole(Technique::Tiled)),
+            MatmulKernel::Dot => Some(dot_shape(search)),
             MatmulKernel::RegisterBlocked => {
                 let tiles = catalog::blocked(device, product);
-                cost::fastest(
-                    device,
-                    product,
-                    tiles,
-                    (&cost::BLOCKED, 1.0),
-                    may_split,
-                    Technique::Blocked,
-                )
+                search.fastest(tiles, &speeds::BLOCKED, Technique::Blocked)
             }
-            MatmulKernel::MmaSync => {
-                let tiles = catalog::mma_sync(device, dtype, asked)
-                    .into_iter()
-                    .flatten();
-                let speeds = (&cost::MMA_SYNC, slowdown);
-                cost::fastest(
-                    device,
-                    product,
-                    tiles,
-                    speeds,
-                    may_split,
-                    Technique::MmaSync,
-                )
-            }
+            MatmulKernel::MmaSync => catalog::mma_sync(device, dtype, asked)
+                .and_then(|tiles| {
+                    search.fastest(tiles.iter(), &speeds::MMA_SYNC, Technique::MmaSync)
+                })
+                .map(|choice| Choice {
+                    repacked: [A, B].map(|side| {
+                        asked == Precision::Emulated || !mapping::has_aligned_lines(product, side)
+                    }),
+                    ..choice
+                }),
             MatmulKernel::Wgmma => {
-                let tiles = catalog::wgmma(device, dtype, asked).into_iter().flatten();
-                let speeds = (&cost::WGMMA, slowdown);
-                cost::fastest(device, product, tiles, speeds, may_split, Technique::Wgmma)
+                catalog::wgmma(device, dtype, asked).and_then(|tiles| search.fastest_wgmma(tiles))
             }
             _ => None,
         };
-        let (technique, splits, split_length) = tiled.unwrap_or((Technique::Naive, 1, product.k));
-        let precision = if matches!(technique, Technique::MmaSync(_) | Technique::Wgmma(_)) {
-            asked
-        } else {
-            Precision::Full
+        let Choice {
+            technique,
+            splits,
+            split_length,
+            repacked,
+        } = choice.unwrap_or_else(|| whole(Technique::Naive));
+        let precision = match technique {
+            Technique::MmaSync(_) | Technique::Wgmma(_) => asked,
+            _ => Precision::Full,
         };
-        let emulated = precision == Precision::Emulated;
-        let repacked = [A, B].map(|side| match technique {
-            Technique::MmaSync(_) => emulated || !mapping::has_aligned_lines(product, side),
-            Technique::Wgmma(_) => emulated || Mapping::of_operand(product, side, None).is_none(),
-            _ => false,
-        });
         Self {
             technique,
             splits,
             split_length,
-            scratch: Scratch::new(product, repacked, emulated, splits),
+            scratch: Scratch::new(product, repacked, precision == Precision::Emulated, splits),
             precision,
         }
     }
@@ -223,7 +209,10 @@ fn rung(device: &DeviceInfo, product: &Product) -> Result<MatmulKernel> {
 }
 
 /// Lanes share an element where that makes their reads of A neighbours, or there are few elements.
-fn dot_shape(device: &DeviceInfo, product: &Product, may_split: bool) -> (Technique, u64, u64) {
+fn dot_shape(search: Search<'_>) -> Choice {
+    let Search {
+        device, product, ..
+    } = search;
     let (a, batch) = (product.matrices[A], dot::BATCH as u64);
     let along_k = product.m < 32 || a.is_row_major();
     let lanes_log2 = if along_k {
@@ -233,15 +222,14 @@ fn dot_shape(device: &DeviceInfo, product: &Product, may_split: bool) -> (Techni
     };
     let wanted = (2 * u64::from(device.multiprocessors()) * BUSY_THREADS) >> lanes_log2;
     let depth = batch << lanes_log2;
-    let splits = if may_split {
+    let splits = if search.may_take_scratch {
         (wanted / product.elements())
             .min(product.k / (8 * depth))
             .min(u16::MAX.into())
     } else {
         1
     };
-    let (splits, length) = cost::cut(product.k, splits, depth);
-    (Technique::Dot { lanes_log2 }, splits, length)
+    Choice::new(Technique::Dot { lanes_log2 }, product.k, splits, depth)
 }
 
 /// The base-2 logarithm of the lanes that add up one element's `splits`.

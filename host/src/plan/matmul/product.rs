@@ -181,6 +181,11 @@ impl Product {
             .filter(|&(_, step)| step != 0)
     }
 
+    /// The distinct matrices of array `which`.
+    pub fn matrix_count(&self, which: usize) -> u64 {
+        self.own_batches(which).map(|(extent, _)| extent).product()
+    }
+
     /// The product with as many batch axes as a kernel can walk, and the axes left over.
     pub fn cut_to_walk(&self) -> (Self, Axes<3>) {
         let (inner, outer) = self.batches.split_at(self.batches.len().min(MAX_AXES));

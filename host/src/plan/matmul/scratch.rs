@@ -6,8 +6,13 @@ use warpkit_kernels::piece::VECTOR_BYTES;
 
 use super::Product;
 
-/// Long rows start on a cache line, where the padding costs at most an eighth.
-const LINE_BYTES: u64 = 128;
+/// A line of cache.
+pub(super) const LINE_BYTES: u64 = 128;
+
+/// Whether a copy's rows of `k` start on lines of cache: only if that adds at most an eighth.
+pub(super) fn pads_to_lines(k: u64, size: u64) -> bool {
+    k >= 8 * LINE_BYTES / size
+}
 
 /// A repacked operand. Places are in bytes from the start of the scratch, lengths in its elements.
 #[derive(Clone, Debug)]
@@ -35,12 +40,7 @@ pub(crate) struct Scratch {
 impl Scratch {
     pub(super) fn new(product: &Product, repacked: [bool; 2], emulated: bool, splits: u64) -> Self {
         let mut scratch = Self::default();
-        let matrices = [A, B].map(|side| {
-            product
-                .own_batches(side)
-                .map(|(extent, _)| extent)
-                .product::<u64>()
-        });
+        let matrices = [A, B].map(|side| product.matrix_count(side));
         let tables = [A, B].map(|side| {
             let lines = if emulated {
                 product.line_count(side)
@@ -60,7 +60,7 @@ impl Scratch {
             (product.dtype.size() as u64, 1)
         };
         for side in [A, B].into_iter().filter(|&side| repacked[side]) {
-            let alignment = if product.k >= 8 * LINE_BYTES / size {
+            let alignment = if pads_to_lines(product.k, size) {
                 LINE_BYTES
             } else {
                 VECTOR_BYTES as u64

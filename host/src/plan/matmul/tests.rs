@@ -10,6 +10,7 @@ use crate::{Device, MatmulOptions};
 pub(crate) fn h100() -> DeviceInfo {
     DeviceInfo {
         multiprocessors: 132,
+        l2_bytes: 50 << 20,
         ..Device::cpu().info().clone()
     }
 }
@@ -66,6 +67,35 @@ fn only_ragged_16_bit_operands_are_repacked() {
     let ragged = plan([4095, 4097, 4099], DType::Bf16, Precision::Full);
     assert_eq!(ragged.kernel(), MatmulKernel::Wgmma);
     assert!((2 * 8192 * 4099..=2 * 8192 * 4099 * 5 / 4).contains(&ragged.scratch_bytes()));
+}
+
+fn describe(sides: [usize; 3], dtype: DType) -> String {
+    plan(sides, dtype, Precision::Full).to_string()
+}
+
+#[test]
+fn small_products_fill_the_card_without_a_second_launch() {
+    for (side, dtype, tiles) in [
+        (512, DType::F32, "32x64x64"),
+        (1024, DType::F32, "128x64x32"),
+        (512, DType::F64, "32x32x16"),
+        (1024, DType::F64, "64x64x16"),
+        (1536, DType::Bf16, "256x192x64"),
+    ] {
+        let plan = describe([side; 3], dtype);
+        assert!(plan.contains(tiles) && !plan.contains("parts"), "{plan}");
+    }
+}
+
+#[test]
+fn rows_that_straddle_lines_of_cache_are_shared_by_a_cluster_or_repacked_if_small() {
+    let large = describe([4096, 4088, 4096], DType::Bf16);
+    assert!(
+        large.contains("256x256") && !large.contains("repacked"),
+        "{large}"
+    );
+    let small = describe([18_200, 104, 2752], DType::Bf16);
+    assert!(small.contains("one operand repacked"), "{small}");
 }
 
 #[test]

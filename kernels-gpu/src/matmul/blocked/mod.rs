@@ -14,7 +14,7 @@ mod store;
 use loader::Loader;
 use short::short;
 use slices::add_slices;
-use store::{Columns, store};
+use store::store;
 use warpkit_std::warp::WARP_SIZE;
 use warpkit_std::{Arch, Bounds, SharedPtr, hint, shared, thread};
 
@@ -203,7 +203,7 @@ unsafe fn blocked<T: Float, S: Blocking>(p: &Problem) {
         }
         thread::sync_threads();
         if add_slices(shape, &mut sums) {
-            store::<T>(shape, p, &sums, Columns::Plain);
+            store::<T>(shape, p, &sums);
         }
     }
 }
@@ -229,6 +229,7 @@ shapes! {
     Sliced64x64 = [2, 2], [2, 1], 4, 64, 1;
     Sliced32x64 = [2, 2], [1, 1], 8, 64, 1;
     Short128x64 = [2, 2], [4, 1], 1, 64, 4;
+    Short64x128 = [4, 1], [1, 4], 1, 64, 4;
     Short128x32 = [2, 1], [4, 1], 1, 64, 4;
 }
 
@@ -262,4 +263,5 @@ kernels_for!(sliced_f32, "blocked_f32_sliced", blocked, 2, f32:
 kernels_for!(small_f16, "blocked_f16", blocked, 2, half::f16: BLOCKED_128X64 Tile128x64);
 kernels_for!(small_bf16, "blocked_bf16", blocked, 2, half::bf16: BLOCKED_128X64 Tile128x64);
 kernels_for!(small_f64, "blocked_f64", blocked, 2, f64: BLOCKED_64X32 Tile64x32);
-kernels_for!(short_f32, "blocked_f32_short", short, 1, f32: SHORT_128X64 Short128x64, SHORT_128X32 Short128x32);
+kernels_for!(short_f32, "blocked_f32_short", short, 1, f32:
+    SHORT_128X64 Short128x64, SHORT_64X128 Short64x128, SHORT_128X32 Short128x32);

@@ -10,8 +10,7 @@
 use warpkit_std::warp::WARP_SIZE;
 use warpkit_std::{GlobalPtr, SharedPtr, hint, shared, thread};
 
-use super::store::{Columns, store};
-use super::{Blocking, MAX_STRIPS, Place, STRIP, Shape, multiply, read_fragments};
+use super::{Blocking, MAX_STRIPS, Place, STRIP, Shape, multiply, read_fragments, store};
 use crate::matmul::problem::Part;
 use crate::matmul::{A, B, Problem};
 use crate::number::{Float, Real};
@@ -19,6 +18,8 @@ use crate::piece::read_elements;
 
 /// The values of K in a round of the main loop.
 const UNROLL: u32 = 8;
+/// How many tiles further along its operand a block prefetches: about one for each multiprocessor.
+const TILES_AHEAD: u32 = 128;
 /// The most pieces of one operand that a thread moves.
 const MAX_PIECES: usize = 16;
 
@@ -34,15 +35,15 @@ struct Operand<T> {
     along_k: bool,
     /// The bytes between neighbours on the other axis.
     step_bytes: i64,
+    /// The lines from the tile's first to the edge, and those of them in the tile.
+    lines_left: u64,
     lines: u32,
     depth: u32,
-    /// Which lines make a strip.
-    order: Columns,
 }
 
 impl<T: Float> Operand<T> {
     #[inline]
-    fn new(shape: Shape, side: usize, p: &Problem, tile: &Part, order: Columns) -> Self {
+    fn new(shape: Shape, side: usize, p: &Problem, tile: &Part) -> Self {
         let (matrix, first, lines) = p.lines(tile, side);
         let along_k = matrix.column_step == 1;
         let step = if along_k {
@@ -56,9 +57,9 @@ impl<T: Float> Operand<T> {
             corner: matrix.at(tile.offsets[side], first, tile.k_start),
             along_k,
             step_bytes: step * size_of::<T>() as i64,
+            lines_left: lines,
             lines: lines.min(shape.side(side).into()) as u32,
             depth: tile.k_length as u32,
-            order,
         }
     }
 
@@ -82,13 +83,19 @@ impl<T: Float> Operand<T> {
         }
     }
 
-    /// Two values `GAP` apart on the dense axis, from place `near` on it and `far` on the other.
-    /// What is beyond the edges is never used, so it may be anything that is safe to read.
+    /// The element at place `near` on the dense axis and `far` on the other.
+    #[inline]
+    fn at(&self, near: u32, far: u32) -> GlobalPtr<T> {
+        let start = self.corner.offset(near.into()).cast::<u8>();
+        start.offset(i64::from(far) * self.step_bytes).cast()
+    }
+
+    /// Two values `GAP` apart on the dense axis. What is beyond the edges is never used, so it may
+    /// be anything that is safe to read.
     #[inline]
     unsafe fn read_pair<const GAP: u32>(&self, [near, far]: [u32; 2], lengths: [u32; 2]) -> [T; 2] {
-        let start = self.corner.offset(near.min(lengths[0] - 1).into());
-        let bytes = i64::from(far.min(lengths[1] - 1)) * self.step_bytes;
-        let first = hint::opaque_pointer(start.cast::<u8>().offset(bytes).cast::<T>());
+        let first =
+            hint::opaque_pointer(self.at(near.min(lengths[0] - 1), far.min(lengths[1] - 1)));
         // SAFETY: both are within the edges.
         unsafe { read_elements(first, GAP.into(), 1 + usize::from(near + GAP < lengths[0])) }
     }
@@ -102,7 +109,7 @@ impl<T: Float> Operand<T> {
                 for i in 0..self.piece_count() / 2 {
                     let (strip, k) = self.place(true, 2 * i);
                     for j in 0..STRIP {
-                        let line = self.order.of(strip, j as u32);
+                        let line = strip * STRIP as u32 + j as u32;
                         [pieces[2 * i][j], pieces[2 * i + 1][j]] =
                             self.read_pair::<WARP_SIZE>([k, line], [self.depth, self.lines]);
                     }
@@ -111,7 +118,7 @@ impl<T: Float> Operand<T> {
                 for i in 0..self.piece_count() {
                     let (strip, k) = self.place(false, i);
                     for j in 0..STRIP / 2 {
-                        let line = self.order.of(strip, 2 * j as u32);
+                        let line = strip * STRIP as u32 + 2 * j as u32;
                         [pieces[i][2 * j], pieces[i][2 * j + 1]] =
                             self.read_pair::<1>([line, k], [self.lines, self.depth]);
                     }
@@ -119,6 +126,24 @@ impl<T: Float> Operand<T> {
             }
         }
         pieces
+    }
+
+    /// Brings a later block's lines into L2, if the operand is that long. A thread takes one run of
+    /// up to a stage's depth on the dense axis.
+    #[inline]
+    fn prefetch(&self) {
+        let (side, id) = (self.shape.side(self.side), thread::thread_idx_x());
+        if side < self.shape.threads() || self.lines_left < ((TILES_AHEAD + 1) * side).into() {
+            return;
+        }
+        let (ahead, run) = (TILES_AHEAD * side, self.shape.depth);
+        let (near, far, length) = match self.along_k {
+            true => (0, ahead + id, self.depth),
+            false => (ahead + id / run * run, (id % run).min(self.depth - 1), run),
+        };
+        for i in 0..3 {
+            hint::prefetch(self.at(near + i * (length - 1) / 2, far));
+        }
     }
 
     #[inline]
@@ -147,13 +172,15 @@ pub(super) unsafe fn short<T: Float, S: Blocking>(p: &Problem) {
     let shape = S::SHAPE;
     let tile = p.tile(thread::block_idx_x(), shape.side(A), shape.side(B));
     let (depth, stage) = (tile.k_length as u32, shared::dynamic::<T::Wide>());
-    let a = Operand::<T>::new(shape, A, p, &tile, Columns::Plain);
-    let b = Operand::<T>::new(shape, B, p, &tile, Columns::best_for::<T>(p, &tile));
+    let a = Operand::<T>::new(shape, A, p, &tile);
+    let b = Operand::<T>::new(shape, B, p, &tile);
     // SAFETY: the plan's guarantee, and barriers part loading, multiplying and storing.
     unsafe {
-        let pieces = [a.fetch(), b.fetch()];
-        a.put(stage, &pieces[A]);
-        b.put(stage, &pieces[B]);
+        let (b_pieces, a_pieces) = (b.fetch(), a.fetch());
+        a.prefetch();
+        b.prefetch();
+        a.put(stage, &a_pieces);
+        b.put(stage, &b_pieces);
         thread::sync_threads();
 
         let place = Place::new(shape);
@@ -168,6 +195,6 @@ pub(super) unsafe fn short<T: Float, S: Blocking>(p: &Problem) {
             next += UNROLL;
         }
         thread::sync_threads();
-        store::<T>(shape, p, &sums, Columns::Paired);
+        store::<T>(shape, p, &sums);
     }
 }

@@ -13,46 +13,10 @@ use crate::piece::is_aligned;
 /// The columns between a thread's strips.
 const STRIP_SPACING: u32 = LANES_ACROSS * STRIP as u32;
 
-/// Which columns of a tile a thread's strip holds.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Columns {
-    /// Four neighbours.
-    Plain,
-    /// Two pairs, placed so that neighbouring lanes have neighbouring pairs. Where C takes only
-    /// vectors of two, a warp's stores then have no gaps, which cost L2 a partial write each.
-    Paired,
-}
-
-impl Columns {
-    #[inline]
-    pub fn best_for<T: Float>(p: &Problem, tile: &Part) -> Self {
-        match !takes_vectors::<T, STRIP>(p, tile) && takes_vectors::<T, 2>(p, tile) {
-            true => Self::Paired,
-            false => Self::Plain,
-        }
-    }
-
-    /// The column of value `i` of `strip`, among the strips of a row.
-    #[inline]
-    pub fn of(self, strip: u32, i: u32) -> u32 {
-        let (width, gap) = match self {
-            Self::Plain => (STRIP as u32, 2),
-            Self::Paired => (2, STRIP_SPACING / 2),
-        };
-        strip / LANES_ACROSS * STRIP_SPACING + strip % LANES_ACROSS * width + i / 2 * gap + i % 2
-    }
-}
-
 /// # Safety
 /// The whole block calls this, under the plan's guarantee, and has no more use for its shared memory.
-/// The sums have their columns `for_pairs` if C takes only vectors of two, and are otherwise plain.
 #[inline]
-pub(super) unsafe fn store<T: Float>(
-    shape: Shape,
-    p: &Problem,
-    sums: &Sums<T::Wide>,
-    for_pairs: Columns,
-) {
+pub(super) unsafe fn store<T: Float>(shape: Shape, p: &Problem, sums: &Sums<T::Wide>) {
     // Working these out again is cheaper than holding them in registers through the main loop.
     let tile = &p.tile(
         hint::opaque(thread::block_idx_x()),
@@ -63,9 +27,9 @@ pub(super) unsafe fn store<T: Float>(
     // SAFETY: the caller's promise.
     unsafe {
         if takes_vectors::<T, STRIP>(p, tile) {
-            store_vectors::<T, STRIP>(shape, place, p, tile, sums, Columns::Plain);
+            store_vectors::<T, STRIP>(shape, place, p, tile, sums);
         } else if takes_vectors::<T, 2>(p, tile) {
-            store_vectors::<T, 2>(shape, place, p, tile, sums, for_pairs);
+            store_vectors::<T, 2>(shape, place, p, tile, sums);
         } else {
             store_slabs::<T>(shape, place, p, tile, sums);
         }
@@ -89,10 +53,8 @@ unsafe fn store_vectors<T: Float, const V: usize>(
     p: &Problem,
     tile: &Part,
     sums: &Sums<T::Wide>,
-    order: Columns,
 ) {
-    let top = place.warp[A] + place.lane[A];
-    let left = place.warp[B] + order.of(place.lane[B] / STRIP as u32, 0);
+    let [top, left] = [A, B].map(|side| place.warp[side] + place.lane[side]);
     // The hint keeps the comparisons with these in 32 bits.
     let [rows, columns] = [(A, top), (B, left)].map(|(side, first)| {
         let lines = p.lines(tile, side).2.min(shape.side(side).into()) as u32;
@@ -109,7 +71,7 @@ unsafe fn store_vectors<T: Float, const V: usize>(
         let first = hint::opaque_pointer(corner.offset(i64::from(row) * p.c.row_step));
         for vector in 0..shape.strips[B] * STRIP / V {
             let (strip, start) = (vector * V / STRIP, vector * V % STRIP);
-            let column = order.of(strip as u32 * LANES_ACROSS, start as u32);
+            let column = strip as u32 * STRIP_SPACING + start as u32;
             let values: [_; V] = core::array::from_fn(|j| alpha * sums[i][strip][start + j]);
             if row < rows && column < columns {
                 // SAFETY: a whole, aligned vector of C that is this thread's own.

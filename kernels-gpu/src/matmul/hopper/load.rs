@@ -19,7 +19,8 @@ pub(super) unsafe fn load<S: Scheme, const BLOCKS: u32>(
 ) {
     let matrices = [A, B].map(|side| p.matrix(side, tile));
     // This block's share of B, which lands in the whole cluster.
-    let own_panels = columns / PANEL_LINES / BLOCKS;
+    let b_panels = columns / PANEL_LINES;
+    let own_panels = b_panels.div_ceil(BLOCKS);
     let first_own = if BLOCKS > 1 {
         cluster::rank() * own_panels
     } else {
@@ -48,6 +49,9 @@ pub(super) unsafe fn load<S: Scheme, const BLOCKS: u32>(
                         .load::<1>(place(panel), corner(A, tile.row, panel), full);
                 }
                 for panel in (0..own_panels).map(|i| first_own + i) {
+                    if !b_panels.is_multiple_of(BLOCKS) && panel >= b_panels {
+                        continue;
+                    }
                     p.copier(B).load::<BLOCKS>(
                         place(ROWS / PANEL_LINES + panel),
                         corner(B, tile.column, panel),

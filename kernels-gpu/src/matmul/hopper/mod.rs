@@ -4,7 +4,7 @@
 //! warpgroups, each with 64 rows of the block's tile, have the tensor cores multiply them from
 //! there, and store the sums. Blocks stay resident and take tile after tile, so the ring is
 //! filling for the next tile while this one is stored. The two blocks of a cluster have the same
-//! columns, and each loads half of B for both.
+//! columns, and each loads its share of B for both.
 //!
 //! The plan also guarantees that K is not zero, and that the maps describe the matrices.
 
@@ -175,11 +175,12 @@ unsafe fn hopper<S: Scheme, const SUMS: usize, const BLOCKS: u32>(p: &Hopper) {
             for_each_tile::<S, BLOCKS>(&p.problem, columns, |tile, steps| {
                 let consumer =
                     multiply::Consumer::<S, SUMS, BLOCKS>::new(&ring, &mut turn, group, steps);
-                if let Some(sums) = consumer.multiply(p, tile, || writer.flush::<S::Output>()) {
+                if let Some(sums) = consumer.multiply(p, tile, || writer.flush::<S::Output, SUMS>())
+                {
                     writer.write::<S::Output, SUMS>(tile, &sums);
                 }
             });
-            writer.flush::<S::Output>();
+            writer.flush::<S::Output, SUMS>();
             tile_copy::wait_for_stores::<0>();
         }
     }
@@ -218,16 +219,19 @@ const BOUNDS: Bounds = Bounds::threads((CONSUMERS + 1) * warpgroup::THREADS)
     .shared_bytes(SHARED_BYTES);
 kernels_for!(FOR_F16, F16:
     f16_256x256 "wgmma_f16_256x256" 256 2,
+    f16_256x192 "wgmma_f16_256x192" 192 2,
     f16_128x256 "wgmma_f16_128x256" 256 1,
     f16_128x128 "wgmma_f16_128x128" 128 1,
     f16_128x64 "wgmma_f16_128x64" 64 1);
 kernels_for!(FOR_BF16, Bf16:
     bf16_256x256 "wgmma_bf16_256x256" 256 2,
+    bf16_256x192 "wgmma_bf16_256x192" 192 2,
     bf16_128x256 "wgmma_bf16_128x256" 256 1,
     bf16_128x128 "wgmma_bf16_128x128" 128 1,
     bf16_128x64 "wgmma_bf16_128x64" 64 1);
 kernels_for!(FOR_TF32, Tf32:
     tf32_256x256 "wgmma_tf32_256x256" 256 2,
+    tf32_256x192 "wgmma_tf32_256x192" 192 2,
     tf32_128x256 "wgmma_tf32_128x256" 256 1,
     tf32_128x128 "wgmma_tf32_128x128" 128 1,
     tf32_128x64 "wgmma_tf32_128x64" 64 1);

@@ -75,7 +75,7 @@ pub(super) struct Writer<'a> {
     /// The warp's first row in the block's tile.
     top: u32,
     staging: SharedPtr<u8>,
-    /// Two 16-bit tiles that found the staging full, and the corner of the first.
+    /// Up to two 16-bit tiles that found the staging full, and the corner of the first.
     held: [[u32; TILE_WORDS]; 2],
     held_corner: Corner,
     is_holding: bool,
@@ -140,10 +140,11 @@ impl<'a> Writer<'a> {
 
     /// Sends what is held.
     #[inline]
-    pub fn flush<T: Output>(&mut self) {
+    pub fn flush<T: Output, const SUMS: usize>(&mut self) {
         if self.is_holding {
-            self.send::<T>(2, self.held_corner, self.held[0]);
-            self.send::<T>(3, self.held_corner, self.held[1]);
+            for part in 2..(2 * SUMS as u32 / columns::<T>()).min(4) {
+                self.send::<T>(part, self.held_corner, self.held[part as usize - 2]);
+            }
             self.is_holding = false;
         }
     }

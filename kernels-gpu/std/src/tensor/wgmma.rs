@@ -63,7 +63,7 @@ macro_rules! instruction {
     };
 }
 
-/// Starts `sums = a b`, or `sums += a b` if `add`, for twice `SUMS` columns: 64, 128 or 256.
+/// Starts `sums = a b`, or `sums += a b` if `add`, for twice `SUMS` columns: 64, 128, 192 or 256.
 ///
 /// # Safety
 /// The panels are full, and stay so until a [`wait`] covers this. Only `wgmma` touches `sums` until
@@ -83,8 +83,8 @@ pub unsafe fn multiply<
 ) {
     const {
         assert!(
-            matches!(SUMS, 32 | 64 | 128),
-            "wgmma takes 32, 64 or 128 sums"
+            matches!(SUMS, 32 | 64 | 96 | 128),
+            "wgmma takes 32, 64, 96 or 128 sums"
         )
     };
     debug_assert!(
@@ -100,6 +100,12 @@ pub unsafe fn multiply<
                 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23
                 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43
                 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63),
+            96 => instruction!(sums, [a, b, add], 192,
+                1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23
+                24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43
+                44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63
+                64 65 66 67 68 69 70 71 72 73 74 75 76 77 78 79 80 81 82 83
+                84 85 86 87 88 89 90 91 92 93 94 95),
             _ => instruction!(sums, [a, b, add], 256,
                 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23
                 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43
