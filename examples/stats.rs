@@ -29,7 +29,7 @@ struct Arguments {
 fn main() -> ExitCode {
     cli::run(|Arguments { input, axis, ddof }, device| {
         let options = StatsOptions::new().ddof(ddof);
-        let options = axis.map_or(options, |axis| options.axis(axis));
+        let options = axis.map_or(options, |axis| options.axis(Axis(axis)));
         let Some(input) = input else {
             let x = reference::sample_with_large_mean();
             let stats = device.upload(&x)?.stats_with(options)?;

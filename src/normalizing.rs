@@ -38,7 +38,7 @@ impl Arguments {
     /// The options that the flags ask for.
     pub fn options(&self) -> StatsOptions {
         let options = StatsOptions::new().ddof(self.ddof).nan(self.nan);
-        let options = self.axis.map_or(options, |axis| options.axis(axis));
+        let options = self.axis.map_or(options, |axis| options.axis(Axis(axis)));
         self.clip.map_or(options, |clip| options.clip(clip))
     }
 

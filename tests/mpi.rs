@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use ndarray::{ArrayD, IxDyn, ShapeBuilder};
+use ndarray::{ArrayD, Axis, IxDyn, ShapeBuilder};
 use warpkit::{Device, NanPolicy, StatsOptions};
 use warpkit_workspace::npy::{self, NpyFile};
 use warpkit_workspace::reference;
@@ -72,12 +72,12 @@ fn ranks_give_what_one_process_does() -> Result<()> {
             101,
             true,
             "--axis 0 --ddof 1 --nan omit",
-            all.axis(0).ddof(1).nan(NanPolicy::Omit),
+            all.axis(Axis(0)).ddof(1).nan(NanPolicy::Omit),
         ),
         (2, 101, false, "--clip 1.25", all.clip(1.25)),
-        (2, 101, false, "--axis 1", all.axis(1)),
+        (2, 101, false, "--axis 1", all.axis(Axis(1))),
         // One rank has no rows.
-        (3, 2, false, "--axis 0", all.axis(0)),
+        (3, 2, false, "--axis 0", all.axis(Axis(0))),
     ] {
         let shape = IxDyn(&[rows, 7]).set_f(column_major);
         let mut x = ArrayD::from_shape_fn(shape, |at| 1e6 + (at[0] * at[0] + at[1] * 3) as f64);

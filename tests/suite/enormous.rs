@@ -60,7 +60,7 @@ fn every_operation_on_empty(x: &DeviceRef<f32>, axis: usize) -> Result<()> {
     expect_empty(x.add(x))?;
     expect_empty(x.mul_scalar(2.0))?;
     expect_empty(x.normalize())?;
-    expect_empty(x.normalize_with(StatsOptions::new().axis(axis)))?;
+    expect_empty(x.normalize_with(StatsOptions::new().axis(Axis(axis))))?;
     expect_empty(x.correlate(&array![1.0, 2.0]))?;
     expect_empty(device().upload(&x.download::<ndarray::IxDyn>()?))?;
     if x.shape().last() == Some(&3) {
@@ -103,7 +103,7 @@ fn results_of_enormous_broadcasts_are_refused() -> Result<()> {
         [1 << 20, 1 << 25, 3],
     ] {
         let x = one.broadcast(&shape)?;
-        let along = StatsOptions::new().axis(2);
+        let along = StatsOptions::new().axis(Axis(2));
         for (op, result) in [
             ("to_vec", x.to_vec().map(drop)),
             ("to_contiguous", x.to_contiguous().map(drop)),

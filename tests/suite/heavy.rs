@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
-use ndarray::{Array1, Array2, s};
+use ndarray::{Array1, Array2, Axis, s};
 use warpkit::{
     Device, DeviceRef, FilterKernel, FilterOptions, Float, MatmulKernel, MatmulOptions,
     MatmulOutput, Precision, StatsOptions, bf16, f16,
@@ -74,7 +74,7 @@ fn heavy_rows_past_31_bits() -> Result<()> {
     let mut x = sevens::<f32>(&device, rows)?
         .broadcast(&[rows, columns])?
         .to_contiguous()?;
-    let along = |axis| StatsOptions::new().axis(axis);
+    let along = |axis| StatsOptions::new().axis(Axis(axis));
     let stats = x.stats_with(along(1))?;
     compare_exactly(&[rows], &values(stats.mean())?, &|row| (row % 7) as f64)?;
     compare_exactly(&[rows], &values(stats.std())?, &|_| 0.0)?;
@@ -176,7 +176,7 @@ fn heavy_memory_grows_in_step_with_ten_times_the_benchmark_sizes() -> Result<()>
     };
     let normalize: Workload = &|device, rows| {
         let (x, all) = (device.full(&[rows, width], 3f32)?, StatsOptions::new());
-        [all, all.axis(0), all.axis(1)]
+        [all, all.axis(Axis(0)), all.axis(Axis(1))]
             .into_iter()
             .try_for_each(|options| check_far_elements(&x.normalize_with(options)?, &|_| 0.0))
     };

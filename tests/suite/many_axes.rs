@@ -1,7 +1,7 @@
 //! Views with more axes than a kernel walks, which the host loops over or copies.
 
 use anyhow::Result;
-use ndarray::{ArrayD, IxDyn};
+use ndarray::{ArrayD, Axis, IxDyn};
 use warpkit::{MatmulKernel, StatsOptions};
 use warpkit_workspace::number::normal;
 
@@ -64,7 +64,7 @@ fn a_fit_applies_to_them() -> Result<()> {
     let training = ArrayD::from_shape_vec(IxDyn(&shape), training.collect())?;
     let fit = device()
         .upload(&training)?
-        .stats_with(StatsOptions::new().axis(6))?;
+        .stats_with(StatsOptions::new().axis(Axis(6)))?;
     let mut x =
         Placed::<f32>::updated(device(), Layout::gapped(&SHAPE), &mut |index| index as f64)?;
     let got = x.write(&mut |x| fit.normalize_in_place(x))?;

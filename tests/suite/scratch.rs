@@ -1,6 +1,7 @@
 //! The memory that an operation takes beside its operands.
 
 use anyhow::{Result, ensure};
+use ndarray::Axis;
 use warpkit::{
     Device, DeviceRef, ErrorKind, GrayOptions, MatmulOptions, Precision, StatsOptions, bf16,
 };
@@ -46,10 +47,10 @@ fn into_calls_take_no_scratch_that_grows_with_the_array() -> Result<()> {
         add("stats", &mut |_| x.stats_into(&mut stats))?;
         add("normalize", &mut |out| x.normalize_into(out, all))?;
         add("normalize axis 0", &mut |out| {
-            x.normalize_into(out, all.axis(0))
+            x.normalize_into(out, all.axis(Axis(0)))
         })?;
         add("normalize axis 1", &mut |out| {
-            x.normalize_into(out, all.axis(1))
+            x.normalize_into(out, all.axis(Axis(1)))
         })?;
         add("normalize transposed", &mut |out| {
             x.t().normalize_into(&mut out.t_mut(), all)

@@ -6,7 +6,7 @@ use std::ptr;
 
 use status::{Failure, guard};
 pub use status::{Message, Status};
-use warpkit::ndarray::{ArrayView3, ArrayViewMut, Dimension, IntoDimension};
+use warpkit::ndarray::{ArrayView3, ArrayViewMut, Axis, Dimension, IntoDimension};
 use warpkit::{Device, DeviceRef, Real, StatsOptions};
 
 /// A column-major array seen as `before` x `length` x `after`.
@@ -108,7 +108,7 @@ unsafe fn normalize<T: Real>(
         values.upload_from(&unsafe { ArrayView3::from_shape_ptr(shape, x) })?;
     }
     // MATLAB gives one value a deviation of 0, where dividing by n - 1 would give NaN.
-    let stats = values.stats_with(StatsOptions::new().axis(1).ddof((length > 1).into()))?;
+    let stats = values.stats_with(StatsOptions::new().axis(Axis(1)).ddof((length > 1).into()))?;
     stats.normalize_in_place(&mut values)?;
     // SAFETY: the caller's promise.
     unsafe {

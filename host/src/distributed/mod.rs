@@ -8,7 +8,7 @@ mod tiling;
 
 use std::slice;
 
-use ndarray::{ArrayRef, Dimension};
+use ndarray::{ArrayRef, Axis, Dimension};
 pub use options::{HostOptions, Progress};
 use piece::Piece;
 
@@ -22,12 +22,12 @@ impl Device {
     /// copies with kernels and takes arrays larger than the device's memory.
     ///
     /// ```
-    /// use warpkit::ndarray::{Array2, array};
+    /// use warpkit::ndarray::{Array2, Axis, array};
     /// use warpkit::{Device, StatsOptions};
     ///
     /// let x = array![[1.0f32, 10.0], [3.0, 30.0]];
     /// let mut z = Array2::zeros(x.raw_dim());
-    /// Device::auto()?.normalize_host(&x, &mut z, StatsOptions::new().axis(0))?;
+    /// Device::auto()?.normalize_host(&x, &mut z, StatsOptions::new().axis(Axis(0)))?;
     /// assert_eq!(z, array![[-1.0, -1.0], [1.0, 1.0]]);
     /// # warpkit::Result::Ok(())
     /// ```
@@ -140,7 +140,7 @@ fn normalize<T: Real>(
         devices,
         whole,
         axis,
-        axis.map_or(options, |axis| options.axis(axis)),
+        axis.map_or(options, |axis| options.axis(Axis(axis))),
         host,
     )
 }

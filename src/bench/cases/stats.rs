@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use ndarray::ArrayD;
+use ndarray::{ArrayD, Axis};
 use warpkit::{PinnedArray, Real, StatsOptions};
 
 use super::SAMPLES;
@@ -29,7 +29,7 @@ impl<T: Number> Lines<T> {
             Some(axis) => (
                 shape[axis],
                 shape[axis + 1..].iter().product(),
-                options.axis(axis),
+                options.axis(Axis(axis)),
             ),
             None => (shape.iter().product(), 1, options),
         };

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use ndarray::{Array1, Array2, ArrayD, arr0};
+use ndarray::{Array1, Array2, ArrayD, Axis, arr0};
 use warpkit::{
     Device, ErrorKind, HostOptions, NanPolicy, Progress, Real, StatsOptions, normalize_across,
 };
@@ -49,7 +49,7 @@ fn random_case<T: Real + Number>(rng: &mut Rng, devices: &[Device], budget: usiz
         .nan(nan)
         .clip(pick(rng, &[1.5, 100.0]));
     if rng.u8(..4) > 0 {
-        options = options.axis(rng.usize(..rank));
+        options = options.axis(Axis(rng.usize(..rank)));
     }
     let mut input = scattered(rng, &shape, T::narrow(0.0));
     // A drift gives each piece a mean of its own.
@@ -111,8 +111,8 @@ fn an_array_larger_than_the_devices_memory_needs_no_budget() -> Result<()> {
     assert_refused(devices[0].upload(&input), ErrorKind::OutOfMemory, &[]);
     for options in [
         StatsOptions::new(),
-        StatsOptions::new().axis(0),
-        StatsOptions::new().axis(1),
+        StatsOptions::new().axis(Axis(0)),
+        StatsOptions::new().axis(Axis(1)),
     ] {
         check(
             &devices,
@@ -134,8 +134,8 @@ fn heavy_pieces_large_enough_to_be_staged_overlap_correctly() -> Result<()> {
     );
     for (count, options) in [
         (2, StatsOptions::new()),
-        (1, StatsOptions::new().axis(0)),
-        (1, StatsOptions::new().axis(1)),
+        (1, StatsOptions::new().axis(Axis(0))),
+        (1, StatsOptions::new().axis(Axis(1))),
     ] {
         check(
             &devices[..count],
@@ -185,13 +185,17 @@ fn constant_empty_and_rankless_arrays_are_as_on_the_device() -> Result<()> {
     device().normalize_host(&arr0(3.0), &mut single, StatsOptions::new())?;
     assert_eq!(single, arr0(0.0));
     let empty = Array2::<f32>::zeros((0, 3));
-    Ok(device().normalize_host(&empty, &mut empty.clone(), StatsOptions::new().axis(0))?)
+    Ok(device().normalize_host(
+        &empty,
+        &mut empty.clone(),
+        StatsOptions::new().axis(Axis(0)),
+    )?)
 }
 
 #[test]
 fn progress_rises_to_the_end() -> Result<()> {
     let input = ramp(&[300, 100])?;
-    for options in [StatsOptions::new(), StatsOptions::new().axis(1)] {
+    for options in [StatsOptions::new(), StatsOptions::new().axis(Axis(1))] {
         let reports = RefCell::new(Vec::new());
         let report = |progress: Progress| reports.borrow_mut().push(progress.fraction());
         let host = HostOptions::new()
@@ -222,7 +226,7 @@ fn bad_arguments_leave_the_output_alone() {
         &["normalize_host", "[3, 2]"],
     );
     assert_refused(
-        device().normalize_host(&input, &mut output, all.axis(2)),
+        device().normalize_host(&input, &mut output, all.axis(Axis(2))),
         ErrorKind::Shape,
         &["axis 2"],
     );

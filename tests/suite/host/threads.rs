@@ -62,7 +62,7 @@ fn threads_write_the_halves_of_one_array_on_their_own_streams() -> Result<()> {
         let other = scope.spawn(|| count_to(&mut top, 40));
         count_to(&mut bottom, 3).and(other.join().expect("the thread ends"))
     })?;
-    let stats = x.stats_with(warpkit::StatsOptions::new().axis(1))?;
+    let stats = x.stats_with(warpkit::StatsOptions::new().axis(Axis(1)))?;
     assert_eq!(
         (stats.mean().to_vec()?, stats.std().to_vec()?),
         (vec![40.0, 3.0], vec![0.0; 2])

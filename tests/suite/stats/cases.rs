@@ -1,7 +1,7 @@
 //! Inputs whose statistics are known, and have gone wrong in other libraries.
 
 use anyhow::{Context, Result};
-use ndarray::{Array2, array};
+use ndarray::{Array2, Axis, array};
 use warpkit::{DeviceRef, ErrorKind, NanPolicy, Real, StatsOptions};
 use warpkit_workspace::number::{Number, normal, two_to};
 
@@ -45,9 +45,9 @@ fn check_constant<T: Real + Number>(value: T, len: usize) -> Result<()> {
     let all = StatsOptions::new();
     for (x, options) in [
         (x.view(), all),
-        (x.view(), all.axis(1)),
-        (x.t(), all.axis(0)),
-        (x.view(), all.axis(0)),
+        (x.view(), all.axis(Axis(1))),
+        (x.t(), all.axis(Axis(0))),
+        (x.view(), all.axis(Axis(0))),
     ] {
         let stats = x.stats_with(options)?;
         let shape = stats.mean().shape();
@@ -84,7 +84,7 @@ fn the_mean_stays_wider_than_the_data() -> Result<()> {
     let sample = StatsOptions::new().ddof(1);
     let wanted = [-0.577350, -0.577350, 1.154701];
     near(&x.normalize_with(sample)?, &wanted)?;
-    near(&x.normalize_with(sample.axis(0))?, &wanted)?;
+    near(&x.normalize_with(sample.axis(Axis(0)))?, &wanted)?;
     near(&x.stats_with(sample)?.normalize(&x)?, &wanted)
 }
 
@@ -110,7 +110,7 @@ fn the_same_call_gives_the_same_bits() -> Result<()> {
     let host = Array2::from_shape_fn(shape, |_| normal(&mut rng) * two_to(rng.i32(-20..20)));
     let x = device().upload(&host)?;
     let all = StatsOptions::new();
-    for options in [all, all.axis(0), all.axis(1)] {
+    for options in [all, all.axis(Axis(0)), all.axis(Axis(1))] {
         let bits = || -> Result<Vec<u64>> {
             let stats = x.stats_with(options)?;
             let both = [stats.mean().to_vec()?, stats.variance().to_vec()?];
@@ -130,7 +130,7 @@ fn more_rows_than_a_grid_side_holds() -> Result<()> {
     let host = Array2::from_shape_fn((rows, 2), |(row, column)| (row + 2 * column) as f32);
     let stats = device()
         .upload(&host)?
-        .stats_with(StatsOptions::new().axis(1))?;
+        .stats_with(StatsOptions::new().axis(Axis(1)))?;
     compare_exactly(&[rows], &values(stats.mean())?, &|row| (row + 1) as f64)?;
     compare_exactly(&[rows], &values(stats.std())?, &|_| 1.0)
 }
@@ -140,9 +140,9 @@ fn empty_input_has_nan_statistics() -> Result<()> {
     let x = device().zeros::<f32>(&[0, 3])?;
     let all = StatsOptions::new();
     mean_variance_std(&x, all, [NAN; 3])?;
-    near(x.stats_with(all.axis(0))?.mean(), &[NAN; 3])?;
-    assert_eq!(x.stats_with(all.axis(1))?.mean().shape(), [0]);
-    for options in [all, all.axis(0), all.axis(1)] {
+    near(x.stats_with(all.axis(Axis(0)))?.mean(), &[NAN; 3])?;
+    assert_eq!(x.stats_with(all.axis(Axis(1)))?.mean().shape(), [0]);
+    for options in [all, all.axis(Axis(0)), all.axis(Axis(1))] {
         assert_eq!(x.normalize_with(options)?.shape(), [0, 3]);
     }
     Ok(())
@@ -197,7 +197,7 @@ fn bad_options_and_outputs_are_refused() -> Result<()> {
     let x = device().zeros::<f32>(&[2, 3])?;
     let all = StatsOptions::new();
     let error = x
-        .stats_with(all.axis(2))
+        .stats_with(all.axis(Axis(2)))
         .err()
         .context("there is no axis 2")?;
     assert!(error.to_string().contains("axis 2"), "{error}");

@@ -86,7 +86,7 @@ fn moments_are_count_mean_and_m2() -> Result<()> {
 #[test]
 fn a_fit_applies_to_other_data() -> Result<()> {
     let training = device().upload(&array![[1.0f32, 10.0, 5.0], [3.0, 30.0, 5.0]])?;
-    let stats = training.stats_with(StatsOptions::new().axis(0).clip(4.0))?;
+    let stats = training.stats_with(StatsOptions::new().axis(Axis(0)).clip(4.0))?;
     let mut other = device().upload(&array![
         [2.0f32, 0.0, 5.0],
         [5.0, 25.0, 7.0],
@@ -102,7 +102,7 @@ fn a_fit_applies_to_other_data() -> Result<()> {
 
 #[test]
 fn stats_into_replaces_the_values_and_keeps_the_options() -> Result<()> {
-    let options = StatsOptions::new().axis(1).ddof(1);
+    let options = StatsOptions::new().axis(Axis(1)).ddof(1);
     let mut stats = device().full(&[2, 5], f64::NAN)?.stats_with(options)?;
     device()
         .upload(&array![[1.0, 3.0], [10.0, 14.0]])?
@@ -114,7 +114,7 @@ fn stats_into_replaces_the_values_and_keeps_the_options() -> Result<()> {
 
 #[test]
 fn statistics_of_another_shape_are_refused() -> Result<()> {
-    let options = StatsOptions::new().axis(0);
+    let options = StatsOptions::new().axis(Axis(0));
     let (three, four) = (
         device().zeros::<f32>(&[2, 3])?,
         device().zeros::<f32>(&[2, 4])?,

@@ -9,6 +9,7 @@
 //! - a z-score is within that share of `|z|`, plus the share without its `2u`.
 
 use anyhow::{Context, Result, ensure};
+use ndarray::Axis;
 use warpkit::{Device, NanPolicy, Real, Stats, StatsOptions};
 use warpkit_workspace::number::{Number, two_to};
 use warpkit_workspace::reference::WideSum;
@@ -36,7 +37,7 @@ impl Request {
 
     pub fn options(self) -> StatsOptions {
         let options = StatsOptions::new().ddof(self.ddof).nan(self.nan);
-        let options = self.axis.map_or(options, |axis| options.axis(axis));
+        let options = self.axis.map_or(options, |axis| options.axis(Axis(axis)));
         self.clip.map_or(options, |clip| options.clip(clip))
     }
 }

@@ -17,12 +17,12 @@ use crate::{Device, DeviceArray, DeviceRef, Error, ErrorKind, Real, Result, Stre
 /// other data, as a fitted scaler does:
 ///
 /// ```
-/// use warpkit::ndarray::array;
+/// use warpkit::ndarray::{Axis, array};
 /// use warpkit::{Device, StatsOptions};
 ///
 /// let device = Device::auto()?;
 /// let training = device.upload(&array![[0.0f32, 10.0], [2.0, 30.0]])?;
-/// let fit = training.stats_with(StatsOptions::new().axis(0))?;
+/// let fit = training.stats_with(StatsOptions::new().axis(Axis(0)))?;
 /// assert_eq!(fit.std().to_vec()?, [1.0, 10.0]);
 ///
 /// let test = device.upload(&array![[4.0, 0.0]])?;

@@ -105,11 +105,11 @@ impl<T: Real> DeviceRef<T> {
     /// If there is no such axis, or the clipping limit is not positive.
     ///
     /// ```
-    /// use warpkit::ndarray::array;
+    /// use warpkit::ndarray::{Axis, array};
     /// use warpkit::{Device, StatsOptions};
     ///
     /// let cells = Device::auto()?.upload(&array![[1.0f32, 7.0], [2.0, 7.0], [3.0, 7.0]])?;
-    /// let scaled = cells.normalize_with(StatsOptions::new().axis(0).ddof(1).clip(10.0))?;
+    /// let scaled = cells.normalize_with(StatsOptions::new().axis(Axis(0)).ddof(1).clip(10.0))?;
     /// assert_eq!(scaled.to_vec()?, [-1.0, 0.0, 0.0, 0.0, 1.0, 0.0]);
     /// # warpkit::Result::Ok(())
     /// ```

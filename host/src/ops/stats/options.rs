@@ -1,5 +1,7 @@
 //! What a caller can choose about statistics.
 
+use ndarray::Axis;
+
 use crate::array::layout::PerAxis;
 use crate::{Error, ErrorKind, Result};
 
@@ -31,9 +33,9 @@ impl StatsOptions {
         Self::default()
     }
 
-    /// Takes the statistics along `axis`: with 0, each column of a matrix has its own.
-    pub fn axis(mut self, axis: usize) -> Self {
-        self.axis = Some(axis);
+    /// Takes the statistics along `axis`: with `Axis(0)`, each column of a matrix has its own.
+    pub fn axis(mut self, axis: Axis) -> Self {
+        self.axis = Some(axis.index());
         self
     }
 
