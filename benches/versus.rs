@@ -26,7 +26,7 @@ Cases:
   cold-start                              a new process, up to its first result
 
 Sets: standard, small, ladder, sizes, filters, latency, figures (those but small), kernels,
-tenfold, sweep";
+tenfold, sweep, sweep-aligned, sweep-f32, sweep-f64";
 
 /// Checks each case's result, then times it in turns with its baseline.
 ///
@@ -90,10 +90,12 @@ fn main() -> Result<ExitCode> {
             }
         }
     }
-    if arguments.cases.iter().any(|name| name == "sweep") {
-        let sweep = sets::expand("sweep");
-        ratios.retain(|(case, _)| sweep.contains(case));
-        summarize(&ratios);
+    for name in arguments
+        .cases
+        .iter()
+        .filter(|name| name.starts_with("sweep"))
+    {
+        summarize(name, &ratios);
     }
     Ok(if failed {
         ExitCode::FAILURE
@@ -119,11 +121,16 @@ fn run_case(bench: &Bench, timer: &mut Timer, case: &str, time_ms: u64) -> Resul
     Ok(ratio)
 }
 
-fn summarize(ratios: &[(&String, f64)]) {
+fn summarize(set: &str, ratios: &[(&String, f64)]) {
+    let cases = sets::expand(set);
+    let ratios: Vec<_> = ratios
+        .iter()
+        .filter(|(case, _)| cases.contains(case))
+        .collect();
     if let Some((case, worst)) = ratios.iter().min_by(|a, b| a.1.total_cmp(&b.1)) {
         let count = ratios.len();
         let mean = (ratios.iter().map(|(_, ratio)| ratio.ln()).sum::<f64>() / count as f64).exp();
-        eprintln!("sweep of {count}: geometric mean {mean:.3}, worst {worst:.3} at {case}");
+        eprintln!("{set} of {count}: geometric mean {mean:.3}, worst {worst:.3} at {case}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Every tile, on shapes that are found by asking for plans, so that tuning leaves none untested.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -56,12 +56,12 @@ fn check_every_tile<T: Float>(format: Format, count: usize) -> Result<()> {
     let device = device_for(MatmulKernel::Wgmma);
     let (variants, longest): (&[Variant], _) = match device.info().is_simulator() {
         true => (&[0, ODD + 3], 700),
-        false if small_sizes() => (&[0], 4_000),
+        false if small_sizes() => (&[0, 2], 4_000),
         false => (&[0, 1, 2, 3, ODD, ODD + 3], 4_000),
     };
     let shapes = find_shapes::<T>(&device, format, variants, longest)?;
-    let plain: Vec<_> = shapes.keys().filter(|(_, variant)| *variant == 0).collect();
-    ensure!(plain.len() == count, "not {count} tiles: {plain:?}");
+    let tiles: BTreeSet<_> = shapes.keys().map(|(tile, _)| tile).collect();
+    ensure!(tiles.len() == count, "not {count} tiles: {tiles:?}");
     for_each(shapes, |((_, variant), sides), rng| {
         let problem = Problem::dense(MatmulKernel::Auto, format, sides);
         transposing(problem, variant % ODD).check(&device, rng)
