@@ -1,7 +1,7 @@
 //! Moves each step of A and B from global memory, through registers, into shared memory.
 //!
 //! Both operands are taken as *lines* along K: the rows of A and the columns of B. Shared memory
-//! holds them k by k. Threads read pieces of four along whichever axis is faster in global memory,
+//! has a row for each k. Threads read pieces of four along whichever axis is faster in global memory,
 //! and transpose on the way if that is K.
 
 use core::marker::PhantomData;

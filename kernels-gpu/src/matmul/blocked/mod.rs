@@ -5,131 +5,29 @@
 //! interleave their rectangles in strips of four, which lets each load be a broadcast with no bank
 //! conflict. Two waits are hidden by working ahead: the next step of K is on its way from global
 //! memory, and the next k's values from shared memory, while this one is multiplied.
+//!
+//! Two variants suit other shapes: `slices` for a small C, and `short` for a short K.
 
 mod loader;
+mod shape;
 mod short;
 mod slices;
 mod store;
 
 use loader::Loader;
+use shape::{Blocking, LANES_ACROSS, MAX_STRIPS, Place, STRIP, Shape};
 use short::short;
 use slices::add_slices;
 use store::store;
-use warpkit_std::warp::WARP_SIZE;
-use warpkit_std::{Arch, Bounds, SharedPtr, hint, shared, thread};
-
-use super::epilogue::Slab;
+use warpkit_std::{Arch, SharedPtr, shared, thread};
 
 use super::{A, B, Problem, TiledKernel};
 use crate::number::{Float, Real};
-
-/// The values in a strip.
-const STRIP: usize = 4;
-const LANES_DOWN: u32 = 4;
-const LANES_ACROSS: u32 = 8;
-/// The most strips a thread has in each direction. Those it does not use take no registers.
-const MAX_STRIPS: usize = 4;
-
-/// The shape of a block's work.
-#[derive(Clone, Copy)]
-struct Shape {
-    /// A thread's strips, down and across.
-    strips: [usize; 2],
-    /// The warps that cover the tile, down and across.
-    warps: [u32; 2],
-    /// The groups of that many warps, which share out each step of K. A power of two.
-    slices: u32,
-    /// The values of K in a step.
-    depth: u32,
-    /// The blocks that share a multiprocessor.
-    resident: u32,
-}
-
-impl Shape {
-    const fn warp_side(self, side: usize) -> u32 {
-        (self.strips[side] * STRIP) as u32 * [LANES_DOWN, LANES_ACROSS][side]
-    }
-
-    const fn side(self, side: usize) -> u32 {
-        self.warp_side(side) * self.warps[side]
-    }
-
-    const fn slice_threads(self) -> u32 {
-        self.warps[A] * self.warps[B] * WARP_SIZE
-    }
-
-    const fn threads(self) -> u32 {
-        self.slices * self.slice_threads()
-    }
-
-    /// A slice's values of K in a step.
-    const fn slice_depth(self) -> u32 {
-        self.depth / self.slices
-    }
-
-    /// The values of one k in shared memory: A's, then B's, then a gap.
-    const fn pitch(self) -> u32 {
-        self.side(A) + self.side(B) + self.pad()
-    }
-
-    /// The values in one stage.
-    const fn stage(self) -> u32 {
-        self.depth * self.pitch()
-    }
-
-    const fn bounds<W: Real>(self, stages: u32) -> Bounds {
-        let stages = stages * self.stage() * size_of::<W>() as u32;
-        let slabs = self.warps[A] * self.warps[B] * Slab::<W>::bytes(self.warp_side(B));
-        let handed_over = self.slices / 2 * self.side(A) * self.side(B) * size_of::<W>() as u32;
-        Bounds::threads(self.threads())
-            .min_blocks(self.resident)
-            .shared_bytes(larger(stages, larger(slabs, handed_over)))
-    }
-}
-
-const fn larger(a: u32, b: u32) -> u32 {
-    if a > b { a } else { b }
-}
-
-/// A [`Shape`] as a type, so that it is known at compile time.
-trait Blocking {
-    const SHAPE: Shape;
-}
 
 /// A thread's values of one operand for one k.
 type Fragment<W> = [[W; STRIP]; MAX_STRIPS];
 /// A thread's rectangle of C: for each row, a fragment.
 type Sums<W> = [Fragment<W>; MAX_STRIPS * STRIP];
-
-/// Where a thread's rectangle starts: its warp's corner in the tile, and its own in the warp's.
-struct Place {
-    warp: [u32; 2],
-    lane: [u32; 2],
-    /// Its slice's first k in a step.
-    k: u32,
-}
-
-impl Place {
-    #[inline]
-    fn new(shape: Shape) -> Self {
-        let id = hint::opaque(thread::thread_idx_x());
-        let (slice, id) = match shape.slices {
-            1 => (0, id),
-            _ => (id / shape.slice_threads(), id % shape.slice_threads()),
-        };
-        let (warp, lane) = (id / WARP_SIZE, id % WARP_SIZE);
-        Self {
-            warp: [
-                warp / shape.warps[B] * shape.warp_side(A),
-                warp % shape.warps[B] * shape.warp_side(B),
-            ],
-            // Neighbouring lanes share a strip of B, and each pair of them a strip of A.
-            lane: [lane / 16 * 2 + lane % 2, lane / 2 % LANES_ACROSS]
-                .map(|place| place * STRIP as u32),
-            k: slice * shape.slice_depth(),
-        }
-    }
-}
 
 /// This thread's fragments of A and B for one `k` of its slice of a stage.
 #[inline]
@@ -217,6 +115,7 @@ macro_rules! shapes {
     )*};
 }
 
+// Strips, warps, slices, depth and resident blocks.
 shapes! {
     Tile128x256 = [4, 2], [2, 4], 1, 8, 1;
     Tile128x128 = [4, 2], [2, 2], 1, 8, 2;

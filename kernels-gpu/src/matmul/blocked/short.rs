@@ -2,7 +2,8 @@
 //!
 //! With only a few steps of K there is nothing to pipeline, and rounding K up to whole steps wastes
 //! much of the work. So a block loads all of K at once, with every load in flight, and multiplies
-//! exactly K times. The other blocks of the multiprocessor cover the wait.
+//! exactly K times. The other blocks of the multiprocessor cover the wait, and an earlier block
+//! has shortened it by prefetching.
 //!
 //! The plan also guarantees that K fits the one stage, and that A and B each have a dense axis.
 //! Loads along that axis then share an address, which saves a tenth of the instructions.
