@@ -14,6 +14,10 @@ use crate::{DeviceInfo, Precision};
 
 /// The least K that is worth a block of its own.
 const LEAST_SPLIT: u64 = 64;
+/// A C of more waves of tiles than this is never split, which bounds the scratch.
+const MOST_SPLIT_WAVES: u64 = 3;
+/// The most splits of a C that already fills the card.
+const MOST_EVENING_SPLITS: u64 = 4;
 /// An operand that could stay where it lies is repacked only if it takes at most this share of L2.
 const MOST_REPACKED: f64 = 0.25;
 
@@ -139,10 +143,21 @@ impl Search<'_> {
         let at_peak = rows * columns / cluster as f64 / speeds.peak(product);
         let delay = (rows * delays[A] + columns * delays[B]) / cluster as f64;
 
-        let may_split = self.may_take_scratch && count < slots * resident;
-        let (most_waves, depth) = (if may_split { resident + 2 } else { 0 }, tile.depth.into());
-        (0..=most_waves).map(move |waves| {
-            let wanted = (waves * slots / count).min(product.k / LEAST_SPLIT);
+        let (at_once, depth) = (slots * resident, tile.depth.into());
+        let may_split = self.may_take_scratch && count < MOST_SPLIT_WAVES * at_once;
+        let tries = match may_split {
+            true if count < at_once => resident + 3,
+            true => MOST_EVENING_SPLITS,
+            false => 1,
+        };
+        (0..tries).map(move |i| {
+            // Either enough for `i` blocks on each multiprocessor, or a few to even out the waves.
+            let wanted = if count < at_once {
+                i * slots / count
+            } else {
+                i + 1
+            };
+            let wanted = wanted.min(product.k / LEAST_SPLIT);
             let choice = Choice::new(technique, product.k, wanted, depth);
             let (blocks, length) = (
                 (count * choice.splits).div_ceil(slots),
@@ -175,11 +190,11 @@ struct Loading {
 /// time at the peak.
 fn turns(speed: TileSpeed, blocks: u64, resident: u64) -> f64 {
     let (alone, crowded) = (1.0 / speed.alone, resident as f64 / speed.crowded);
-    let last = match blocks % resident {
-        0 => 0.0,
-        rest => alone + (crowded - alone) * (rest - 1) as f64 / (resident - 1) as f64,
-    };
-    (blocks / resident) as f64 * crowded + last
+    if blocks >= resident {
+        // Blocks end together and are replaced together, so a last, partial wave is as crowded.
+        return blocks.div_ceil(resident) as f64 * crowded;
+    }
+    alone + (crowded - alone) * (blocks - 1) as f64 / (resident - 1) as f64
 }
 
 fn tile_count(product: &Product, [rows, columns]: [u32; 2]) -> u64 {

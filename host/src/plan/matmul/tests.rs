@@ -88,6 +88,18 @@ fn small_products_fill_the_card_without_a_second_launch() {
 }
 
 #[test]
+fn a_long_k_is_split_to_even_out_a_few_waves_but_not_many() {
+    assert_eq!(
+        plan([5452, 1160, 3236], DType::F32, Precision::Full).splits,
+        3
+    );
+    for side in (2048..40_000).step_by(997) {
+        let plan = plan([side, side, 1 << 16], DType::F32, Precision::Full);
+        assert!(plan.scratch_bytes() < 256 << 20, "{side}: {plan}");
+    }
+}
+
+#[test]
 fn rows_that_straddle_lines_of_cache_are_shared_by_a_cluster_or_repacked_if_small() {
     let large = describe([4096, 4088, 4096], DType::Bf16);
     assert!(
