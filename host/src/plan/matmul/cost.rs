@@ -14,8 +14,6 @@ use crate::{DeviceInfo, Precision};
 
 /// The least K that is worth a block of its own.
 const LEAST_SPLIT: u64 = 64;
-/// A C of more waves of tiles than this is never split, which bounds the scratch.
-const MOST_SPLIT_WAVES: u64 = 3;
 /// The most splits of a C that already fills the card.
 const MOST_EVENING_SPLITS: u64 = 4;
 /// An operand that could stay where it lies is repacked only if it takes at most this share of L2.
@@ -144,7 +142,7 @@ impl Search<'_> {
         let delay = (rows * delays[A] + columns * delays[B]) / cluster as f64;
 
         let (at_once, depth) = (slots * resident, tile.depth.into());
-        let may_split = self.may_take_scratch && count < MOST_SPLIT_WAVES * at_once;
+        let may_split = self.may_take_scratch && count < speeds.split_waves * at_once;
         let tries = match may_split {
             true if count < at_once => resident + 3,
             true => MOST_EVENING_SPLITS,

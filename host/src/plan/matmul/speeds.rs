@@ -48,6 +48,9 @@ pub(super) struct Speeds {
     /// A multiprocessor's multiply-adds in a cycle, at best, in `f32` or a 16-bit type.
     peak: f64,
     on_tensor_cores: bool,
+    /// A C of this many waves of tiles is never split. That bounds the scratch, and on tensor cores
+    /// the pass over the splits would cost more than a partial wave does.
+    pub split_waves: u64,
     /// By the rows, columns and threads of a tile. The first stands for any that is not listed.
     tiles: &'static [([u32; 3], TileSpeed)],
 }
@@ -94,6 +97,7 @@ impl Speeds {
 pub(super) const BLOCKED: Speeds = Speeds {
     peak: 128.0,
     on_tensor_cores: false,
+    split_waves: 3,
     tiles: &[
         ([128, 64, 128], speed(0.70, 0.50, 24.0)),
         ([64, 128, 128], speed(0.68, 0.50, 24.0)),
@@ -111,6 +115,7 @@ pub(super) const BLOCKED: Speeds = Speeds {
 pub(super) const MMA_SYNC: Speeds = Speeds {
     peak: 1024.0,
     on_tensor_cores: true,
+    split_waves: 1,
     tiles: &[
         ([128, 128, 128], speed(0.50, 0.40, 64.0)),
         ([128, 64, 128], speed(0.78, 0.66, 32.0)),
@@ -122,6 +127,7 @@ pub(super) const MMA_SYNC: Speeds = Speeds {
 pub(super) const WGMMA: Speeds = Speeds {
     peak: 2048.0,
     on_tensor_cores: true,
+    split_waves: 1,
     tiles: &[
         ([256, 256, 384], speed(0.82, 0.82, 115.0)),
         ([256, 192, 384], speed(0.79, 0.79, 115.0)),
