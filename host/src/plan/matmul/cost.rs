@@ -100,8 +100,10 @@ impl Search<'_> {
             repacking: Some(speeds::REPACK.cycles(device, bytes)),
             delay: 0.0,
         };
-        let mapping = Mapping::of_operand(product, side, None)
-            .filter(|_| product.options.precision != Precision::Emulated);
+        let mapping = match product.options.precision {
+            Precision::Emulated => None,
+            _ => Mapping::of_operand(product, side, None),
+        };
         let Some(alignment) = mapping.map(|mapping| mapping.row_alignment(product.dtype)) else {
             return [Some(repacked), None];
         };

@@ -1,21 +1,23 @@
 //! How fast each kernel runs: the data of the cost model.
 //!
-//! The figures are fitted to the times of every tile and split on an H100, over some 300 shapes.
+//! The figures are fitted to times on an H100, over some 300 shapes in `f32`, `f64`, `bf16` and
+//! tf32. Those of the short-K tiles, of 128 x 128 in `mma.sync` and of 256 x 128 are estimates.
 
 use warpkit_kernels::matmul::TiledKernel;
 
 use super::Product;
+use super::scratch::LINE_BYTES;
 use crate::{DType, DeviceInfo, Precision};
 
 /// The cycles that each cluster adds to a launch.
 pub(super) const CLUSTER_CYCLES: f64 = 35.0;
 
 /// The cycles that a byte adds to a block, if the copy engine loads it from rows that start at
-/// multiples of `alignment`. Each row of a panel then takes two requests of L2.
+/// multiples of `alignment`. Below a line of cache, most rows of a panel straddle two.
 pub(super) fn straddling_delay(alignment: u64) -> f64 {
     match alignment {
         ..32 => 0.015,
-        32..128 => 0.0065,
+        32..LINE_BYTES => 0.0065,
         _ => 0.0,
     }
 }
