@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use warpkit_std::Arch;
+use warpkit_std::{Arch, Bounds};
 
 use crate::profile::Recorder;
 
@@ -27,6 +27,35 @@ pub(crate) enum Identity {
     },
 }
 
+/// What one streaming multiprocessor holds, and how fast it computes in `f64`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Multiprocessor {
+    pub shared_bytes: u32,
+    /// The most of that for one block. The driver takes the rest again for every block.
+    pub shared_bytes_per_block: u32,
+    pub threads: u32,
+    pub f64_slowdown: u32,
+}
+
+impl Multiprocessor {
+    /// That of the usual card with a compute capability, for the simulator and for posing.
+    pub fn typical(compute_capability: (u32, u32)) -> Self {
+        let (shared_kib, block_kib, threads, f64_slowdown) = match compute_capability {
+            (..8, _) => (64, 64, 1024, 32),
+            (8, 0) => (164, 163, 2048, 2),
+            (8, 7) => (164, 163, 1536, 64),
+            (9..=11, _) => (228, 227, 2048, 2),
+            _ => (100, 99, 1536, 64),
+        };
+        Self {
+            shared_bytes: shared_kib << 10,
+            shared_bytes_per_block: block_kib << 10,
+            threads,
+            f64_slowdown,
+        }
+    }
+}
+
 /// What a [`Device`](crate::Device) is and what it can hold.
 #[derive(Clone, Debug)]
 pub struct DeviceInfo {
@@ -34,7 +63,7 @@ pub struct DeviceInfo {
     pub(crate) name: String,
     pub(crate) compute_capability: (u32, u32),
     pub(crate) multiprocessors: u32,
-    pub(crate) shared_bytes_per_block: u32,
+    pub(crate) multiprocessor: Multiprocessor,
     pub(crate) l2_bytes: usize,
     pub(crate) total_memory: usize,
 }
@@ -57,7 +86,7 @@ impl DeviceInfo {
 
     /// The most shared memory that one block can have, in bytes.
     pub fn shared_bytes_per_block(&self) -> u32 {
-        self.shared_bytes_per_block
+        self.multiprocessor.shared_bytes_per_block
     }
 
     /// The size of the L2 cache, in bytes.
@@ -73,6 +102,41 @@ impl DeviceInfo {
     /// Whether kernels run on the CPU.
     pub fn is_simulator(&self) -> bool {
         matches!(self.identity, Identity::Simulator { .. })
+    }
+
+    /// How many times slower the CUDA cores are in `f64` than in `f32`: 2 on an A100 or H100, 32
+    /// on a T4, and 64 on a GeForce card.
+    #[allow(dead_code)]
+    pub(crate) fn f64_slowdown(&self) -> u32 {
+        self.multiprocessor.f64_slowdown
+    }
+
+    /// The blocks of a kernel that are sure to share a multiprocessor: as many as its registers
+    /// were limited for, if the shared memory and the threads suffice. At least one.
+    pub(crate) fn resident_blocks(&self, bounds: Bounds) -> u32 {
+        let Multiprocessor {
+            shared_bytes,
+            shared_bytes_per_block,
+            threads,
+            ..
+        } = self.multiprocessor;
+        let taken = bounds.dynamic_shared_bytes() + (shared_bytes - shared_bytes_per_block);
+        (bounds.min_resident_blocks())
+            .min(shared_bytes / taken.max(1))
+            .min(threads / bounds.max_threads())
+            .max(1)
+    }
+
+    /// The same device, described as the usual card with an older compute capability. It keeps its
+    /// own multiprocessor if that card's has more shared memory.
+    #[cfg_attr(not(cuda_backend), allow(dead_code))]
+    pub(crate) fn posing_as(mut self, compute_capability: (u32, u32)) -> Self {
+        let posed = Multiprocessor::typical(compute_capability);
+        if posed.shared_bytes <= self.multiprocessor.shared_bytes {
+            self.multiprocessor = posed;
+        }
+        self.compute_capability = compute_capability;
+        self
     }
 
     /// Whether both the card and the driver take the built-in modules for `arch`.
@@ -118,5 +182,26 @@ impl fmt::Display for DeviceInfo {
             } => write!(f, " ({reason})"),
             Identity::Simulator { .. } => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Device;
+
+    #[test]
+    fn residency_is_limited_by_registers_shared_memory_and_threads() {
+        let resident = |card, threads, kib: u32| {
+            let bounds = Bounds::threads(threads).min_blocks(4);
+            let info = Device::cpu().info().clone().posing_as(card);
+            info.resident_blocks(bounds.shared_bytes(kib << 10))
+        };
+        let cards = [(9, 0), (8, 0), (8, 6), (7, 5)];
+        assert_eq!(cards.map(|card| resident(card, 128, 96)), [2, 1, 1, 1]);
+        assert_eq!(cards.map(|card| resident(card, 128, 32)), [4, 4, 3, 2]);
+        // The driver's 1 KiB for each block leaves no room for a second.
+        assert_eq!(resident((8, 6), 128, 50), 1);
+        assert_eq!(cards.map(|card| resident(card, 512, 0)), [4, 4, 3, 2]);
     }
 }

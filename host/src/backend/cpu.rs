@@ -14,7 +14,7 @@ use super::{Backend, Context, EventHandle, Pasted, Placement, StreamHandle, Timi
 use crate::error::{Error, ErrorKind, Result, out_of_memory};
 use crate::grid::LaunchShape;
 use crate::host_memory;
-use crate::info::{DeviceInfo, Identity};
+use crate::info::{DeviceInfo, Identity, Multiprocessor};
 use crate::lock::lock;
 use crate::profile::Recorder;
 use crate::program::Recipe;
@@ -44,12 +44,6 @@ pub(crate) fn open(settings: Settings) -> Context {
         recorder,
         fallback,
     } = settings;
-    let shared_kib = match compute_capability {
-        (..8, _) => 64,
-        (8, 0 | 7) => 163,
-        (9..=11, _) => 227,
-        _ => 99,
-    };
     let info = DeviceInfo {
         identity: Identity::Simulator {
             checked,
@@ -59,7 +53,7 @@ pub(crate) fn open(settings: Settings) -> Context {
         name: "CPU simulator".into(),
         compute_capability,
         multiprocessors: 4,
-        shared_bytes_per_block: shared_kib << 10,
+        multiprocessor: Multiprocessor::typical(compute_capability),
         l2_bytes: 4 << 20,
         total_memory: host_memory::total(),
     };

@@ -28,6 +28,16 @@ fn a_gpu_describes_itself() {
 }
 
 #[test]
+fn a_posing_gpu_has_the_older_cards_shared_memory() {
+    let (_mock, device) = Mock::open();
+    let kib = [(9, 0), (8, 0), (8, 6), (7, 5)].map(|(major, minor)| {
+        let posing = device.posing_as(major, minor).unwrap();
+        posing.info().shared_bytes_per_block() >> 10
+    });
+    assert_eq!(kib, [227, 163, 99, 64]);
+}
+
+#[test]
 fn an_old_driver_or_card_says_what_is_needed() {
     let mock = Mock::new(Config {
         version: 10020,

@@ -10,7 +10,7 @@ use super::status::driver;
 use super::{Gpu, trampolines};
 use crate::backend::{Backend, Context};
 use crate::error::{Error, ErrorKind, Result};
-use crate::info::{DeviceInfo, Identity};
+use crate::info::{DeviceInfo, Identity, Multiprocessor};
 
 /// The first with memory pools.
 const OLDEST_DRIVER: (u32, u32) = (11, 2);
@@ -84,7 +84,9 @@ pub(crate) fn open(ordinal: usize, posing_as: Option<(u32, u32)>) -> Result<Cont
         "use a newer card",
     )?;
 
-    info.compute_capability = posing_as.unwrap_or(info.compute_capability);
+    if let Some(compute_capability) = posing_as {
+        info = info.posing_as(compute_capability);
+    }
 
     let has_pools = attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
     let shares_managed = attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0;
@@ -141,7 +143,12 @@ fn describe(device: CUdevice, identity: Identity) -> Result<DeviceInfo> {
             get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         ),
         multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-        shared_bytes_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        multiprocessor: Multiprocessor {
+            shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?,
+            shared_bytes_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            threads: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+            f64_slowdown: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
+        },
         l2_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
         total_memory,
     })

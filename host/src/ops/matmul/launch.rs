@@ -1,25 +1,25 @@
 //! The kernels of one product: prepare the operands, multiply, add the splits.
 
 use warpkit_kernels::matmul::dot::Dot;
-use warpkit_kernels::matmul::emulation::{self, Fallback, Scales, Split};
+use warpkit_kernels::matmul::emulation::{Fallback, Scales};
 use warpkit_kernels::matmul::hopper::{Hopper, STORE_ROWS};
 use warpkit_kernels::matmul::mma_sync::MmaSync;
 use warpkit_kernels::matmul::split_k::AddSplits;
 use warpkit_kernels::matmul::{A, B, C, Problem, TileOrder, TiledKernel, naive, tiled};
-use warpkit_kernels::matrix::Matrix;
-use warpkit_kernels::walk::{Divisor, SmallDivisor, Walk};
+use warpkit_kernels::walk::{Divisor, SmallDivisor};
 use warpkit_std::GlobalPtr;
 use warpkit_std::tensor::{MapElement, PANEL_LINES, TensorMap};
 
+use super::prepare::{Prepared, prepare};
 use crate::device::Queue;
 use crate::element::FloatType;
 use crate::error::{ErrorKind, Result};
 use crate::grid::Grid;
 use crate::options::Precision;
+use crate::plan::axes;
 use crate::plan::matmul::{
-    Mapping, MatmulPlan, Product, Technique, catalog, lanes_for_splits, least_emulated, tile_order,
+    Mapping, MatmulPlan, Product, Technique, catalog, lanes_for_splits, tile_order,
 };
-use crate::plan::{axes, transpose};
 
 /// Plans the product, takes its scratch, and launches it.
 ///
@@ -214,63 +214,18 @@ impl Launches<'_, '_> {
         tile: [u32; 2],
         launch: impl FnOnce(&mut Self, &Product, Problem, Scales) -> Result<()>,
     ) -> Result<()> {
-        let (layout, emulated) = (
-            &self.plan.scratch,
-            self.plan.precision() == Precision::Emulated,
-        );
-        let (mut packed, mut scales, mut fallback) =
-            (product.clone(), Scales::NONE, Fallback::NONE);
-        // SAFETY: the caller ensures the matrices. The plan has laid the scratch out for these copies,
-        // scales and marks, and the last two are zeroed first.
+        // SAFETY: the caller ensures the matrices, the plan and its scratch.
         unsafe {
-            self.queue
-                .zero(self.scratch.address(), layout.zeroed_bytes)?;
-            for operand in [A, B] {
-                let Some(copy) = &layout.copies[operand] else {
-                    continue;
-                };
-                let target = Matrix {
-                    data: self.scratch_at(copy.offset),
-                    row_step: copy.pitch as i64,
-                    column_step: 1,
-                };
-                let batches: Walk<2> = packed.replace_operand(operand, target, copy.matrix_length);
-                let (params, grid) = transpose::plan(
-                    product.lines(operand),
-                    target,
-                    [product.line_count(operand), product.k],
-                    batches,
-                );
-                if !emulated {
-                    self.queue
-                        .launch(transpose::kernel(product.dtype.into()), grid, &params)?;
-                    continue;
-                }
-                let (largest, marks, half) = (
-                    self.scratch_at(copy.largest),
-                    self.scratch_at(copy.marks),
-                    copy.matrix_length / 2,
-                );
-                (
-                    scales.largest[operand],
-                    scales.half_lengths[operand],
-                    fallback.marks[operand],
-                ) = (largest, Divisor::new(half), marks);
-                let params = Split {
-                    copy: params,
-                    low_offset: half as i64,
-                    largest,
-                    marks,
-                    least: least_emulated(product.k),
-                };
-                self.queue.launch(&emulation::FIND_LARGEST, grid, &params)?;
-                self.queue.launch(&emulation::SPLIT, grid, &params)?;
-            }
+            let Prepared {
+                mut packed,
+                scales,
+                fallback,
+            } = prepare(self.queue, self.plan, self.scratch, product)?;
             let problem = Problem {
                 fallback,
                 ..self.in_tiles(&packed, tile).0
             };
-            if emulated {
+            if self.plan.precision() == Precision::Emulated {
                 packed.dtype = FloatType::F16;
                 self.blocked(catalog::fallback(), product, fallback)?;
             }

@@ -1,6 +1,7 @@
 //! Matrix products.
 
 mod launch;
+mod prepare;
 
 use crate::array::{DeviceArray, DeviceRef, RawView, byte_count};
 use crate::element::Float;

@@ -27,6 +27,8 @@ pub(super) struct Choice {
     pub splits: u64,
     pub split_length: u64,
     pub repacked: [bool; 2],
+    /// The estimated time, by which rungs are compared. Zero where there is no estimate.
+    pub cycles: f64,
 }
 
 impl Choice {
@@ -38,6 +40,7 @@ impl Choice {
             splits: k.div_ceil(split_length.max(1)).max(1),
             split_length,
             repacked: [false; 2],
+            cycles: 0.0,
         }
     }
 }
@@ -65,7 +68,7 @@ impl Search<'_> {
     ) -> Option<Choice> {
         let estimates =
             tiles.flat_map(|tile| self.estimates(tile, technique(tile), speeds, [0.0; 2]));
-        quickest(estimates).map(|(_, choice)| choice)
+        quickest(estimates).map(|(cycles, choice)| Choice { cycles, ..choice })
     }
 
     /// The fastest of `tiles`, and the operands to repack: those that TMA cannot load,
@@ -85,7 +88,7 @@ impl Search<'_> {
             let repacking: f64 = ways.iter().filter_map(|way| way.repacking).sum();
             Some((cycles + repacking, Choice { repacked, ..choice }))
         });
-        quickest(estimates).map(|(_, choice)| choice)
+        quickest(estimates).map(|(cycles, choice)| Choice { cycles, ..choice })
     }
 
     fn ways_to_load(self, operand: usize) -> [Option<Loading>; 2] {
@@ -135,7 +138,7 @@ impl Search<'_> {
         let bounds = tile.kernel.info().bounds();
         let (cluster, resident) = (
             u64::from(bounds.cluster_blocks()),
-            u64::from(bounds.min_resident_blocks()),
+            u64::from(device.resident_blocks(bounds)),
         );
         let count = tile_count(product, [tile.rows, tile.columns]).max(1);
         let slots = (u64::from(device.multiprocessors()) / cluster).max(1);

@@ -131,6 +131,7 @@ impl MatmulPlan {
             splits,
             split_length,
             repacked,
+            cycles: _cycles,
         } = choice.unwrap_or_else(|| whole(Technique::Naive));
         let precision = match technique {
             Technique::MmaSync(_) | Technique::Wgmma(_) => asked,

@@ -90,7 +90,10 @@ functions! { m;
         *out = match attribute {
             16 => 132,
             38 => 50 << 20,
+            39 => 2048,
             75 | 76 => m.config.capability[attribute as usize - 75],
+            81 => 228 << 10,
+            87 => 2,
             89 => 1,
             97 => 227 << 10,
             115 => m.config.has_pools.into(),
