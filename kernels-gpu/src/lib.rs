@@ -18,10 +18,12 @@ pub mod dtype;
 pub mod filter;
 pub mod fusion;
 pub mod gray;
+pub mod index;
 pub mod matmul;
 pub mod matrix;
 pub mod number;
 pub mod reduce;
+pub mod scan;
 pub mod stats;
 pub mod textbook;
 pub mod transpose;
@@ -35,6 +37,8 @@ use warpkit_std::Module;
 pub static MODULES: &[&Module] = &[
     &fusion::FRAGMENTS,
     &reduce::MODULE,
+    &scan::MODULE,
+    &index::MODULE,
     &filter::FILTER,
     &gray::GRAY,
     &transpose::MODULE,

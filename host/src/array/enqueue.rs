@@ -2,6 +2,7 @@
 
 use super::RawView;
 use crate::device::{Access, Queue, Stream};
+use crate::element::DType;
 use crate::error::{Result, during};
 
 impl Stream {
@@ -23,6 +24,22 @@ impl Stream {
             let mut queue = operands.admit()?;
             work(&mut queue)
         })
+    }
+}
+
+impl RawView {
+    /// The first element, which is an `i64`, for an operation that cannot go on without it. This
+    /// waits for the stream.
+    pub(crate) fn read_back(&self, op: &'static str) -> Result<i64> {
+        assert!(self.dtype() == DType::I64 && self.len() > 0);
+        let (stream, mut bytes) = (self.stream(), [0; size_of::<i64>()]);
+        stream.enqueue(op, &[self], &[], |queue| {
+            let (session, to) = (queue.session(), bytes.as_mut_ptr());
+            // SAFETY: the element has these bytes, as asserted above, and the copy is waited for.
+            unsafe { session.download(stream.handle(), self.address(), to, bytes.len())? };
+            stream.synchronize()
+        })?;
+        Ok(i64::from_ne_bytes(bytes))
     }
 }
 

@@ -2,9 +2,11 @@
 
 mod create;
 mod graph;
+mod masks;
 mod operand;
 mod operations;
 mod reductions;
+mod scans;
 #[cfg(all(test, cuda_backend))]
 mod tests;
 

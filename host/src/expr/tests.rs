@@ -74,6 +74,18 @@ fn cases() -> impl IntoIterator<Item = (&'static str, Case)> {
         "integer-product" i32: |x| x.product();
         "norm" f64: |x| x.norm_l2();
         "mean" f32: |x| x.skip_nan().mean();
+        "cumsum" f32: |x| x.reshape(&[40960])?.cumsum(Axis(0));
+        "cumsum-rows" f32: |x| x.reshape(&[4096, 10])?.cumsum(Axis(0));
+        "cumsum-rectangles" f32: |x| x.cumsum(Axis(0));
+        "cumsum-lines" f32: |x| x.reshape(&[10, 4096])?.cumsum(Axis(0));
+        "cumsum-transposed" f64: |x| x.t().lazy().exp().cumsum(Axis(1));
+        "cumsum-bytes" u8: |x| x.cumsum(Axis(1));
+        "cumprod" f16: |x| x.cumprod(Axis(1));
+        "cumprod-integers" i32: |x| x.cumprod(Axis(0));
+        "cummin" f32: |x| x.cummin(Axis(1));
+        "cummax" i64: |x| x.cummax(Axis(1));
+        "extract" f32: |x| x.extract(&matrix::<Mask>(x.device())?).and(x.extract(Mask::TRUE));
+        "nonzero" f64: |x| x.t().nonzero();
         "stats" f32: |x| x.stats();
         "stats-f64" f64: |x| x.stats();
         "normalize" f32: |x| x.normalize();
@@ -129,6 +141,8 @@ fn pasted_kernels_assemble_with_no_stack_frame_or_spill() -> Result<()> {
     let modules = [
         &FRAGMENTS,
         &warpkit_kernels::reduce::MODULE,
+        &warpkit_kernels::scan::MODULE,
+        &warpkit_kernels::index::MODULE,
         &warpkit_kernels::stats::SKELETONS,
     ];
     for kernel in modules.iter().flat_map(|module| module.kernels) {

@@ -7,8 +7,10 @@ mod filter;
 pub(crate) mod fused;
 mod gray;
 mod join;
+pub(crate) mod masks;
 mod matmul;
 pub(crate) mod reduction;
+pub(crate) mod scan;
 pub(crate) mod stats;
 
 pub use join::{concatenate, stack};

@@ -244,6 +244,7 @@ impl Hole<'_> {
                     Step::Operand(operand) => self.load(operand, vector, element),
                     Step::Scalar(number, width) => self.argument(number, width),
                     Step::Given(which) => (port::GIVEN + which) as Register,
+                    Step::Handed => (port::RESULTS + i) as Register,
                     Step::Call(fragment, inputs) => {
                         let inputs = inputs.iter().flatten();
                         let inputs: Vec<_> = inputs.map(|&id| values[id as usize][i]).collect();

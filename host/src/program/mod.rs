@@ -65,6 +65,8 @@ pub(crate) enum Step {
     Scalar(usize, Width),
     /// What the skeleton hands over in this port.
     Given(usize),
+    /// What the skeleton hands over for each element.
+    Handed,
     /// A function of up to three earlier steps.
     Call(ByAddress<Fragment>, [Option<StepId>; 3]),
 }
@@ -197,6 +199,12 @@ impl<'a> Program<'a> {
         Value { step, dtype }
     }
 
+    /// The values that the skeleton hands over, one for each element.
+    pub fn handed(&mut self, dtype: DType) -> Value {
+        let step = self.push(Step::Handed);
+        Value { step, dtype }
+    }
+
     /// `value` as another type.
     pub fn cast(&mut self, value: Value, to: DType) -> Value {
         let from = Computed::of(value.dtype);
@@ -234,7 +242,7 @@ impl<'a> Program<'a> {
     pub fn cost(&self) -> u32 {
         let cost = |step: &Step| match step {
             Step::Operand(_) => 4,
-            Step::Scalar(..) | Step::Given(_) => 0,
+            Step::Scalar(..) | Step::Given(_) | Step::Handed => 0,
             Step::Call(fragment, _) => fragment.0.cost,
         };
         self.steps.iter().map(cost).sum()

@@ -22,7 +22,7 @@ mod random;
 
 pub use order::Ordered;
 use warpkit_std::Arch;
-use warpkit_std::paste::Holes;
+use warpkit_std::paste::{Holes, Word};
 
 /// The dimensions that a skeleton can have.
 pub const DIMENSIONS: usize = 3;
@@ -61,7 +61,7 @@ pub mod port {
     pub const SPACING: usize = VECTORS + 1;
     /// Up to four values that the skeleton hands to the expression.
     pub const GIVEN: usize = SPACING + 1;
-    /// What a hole gives.
+    /// What a hole gives, or is handed: a value for each element of the batch.
     pub const RESULTS: usize = GIVEN + 4;
 }
 
@@ -142,6 +142,15 @@ impl Expression {
             variant: ports.get(port::RESULTS + 2),
         };
         Self { holes, settings }
+    }
+
+    /// Hands the next hole a value for each element of its batch.
+    #[inline]
+    pub(crate) fn hand<T: Word, const N: usize>(&mut self, values: [T; N]) {
+        let mut ports = self.holes.ports();
+        for i in 0..N {
+            ports.set(port::RESULTS + i, values[i]);
+        }
     }
 
     /// Runs hole `HOLE` on `batch`.

@@ -37,6 +37,8 @@ macro_rules! with_operations {
                 internal if_else(mask: Mask, yes: T, no: T) -> T = |mask, yes, no| if mask { yes } else { no };
                 /// The key by which extremes are found.
                 internal ranked(x: T, flip: Key, nan_key: Key) -> Key = Ordered::ranked;
+                /// The value that `ranked` gave a key.
+                internal unranked(key: Key, flip: Key) -> T = |key, flip| T::from_key(key ^ flip);
             }
             Numeric, cost 1 {
                 /// The sum. Floats round correctly and integers wrap, as in all arithmetic.

@@ -11,7 +11,7 @@
 mod integer;
 mod largest;
 pub mod merge;
-mod product;
+pub(crate) mod product;
 mod result;
 mod sum;
 pub mod traversal;

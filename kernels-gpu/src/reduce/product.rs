@@ -29,9 +29,28 @@ fn split(value: f64) -> (f64, i32) {
 /// `factor * 2^exponent`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Product {
+pub(crate) struct Product {
     factor: f64,
     exponent: i64,
+}
+
+impl Product {
+    /// The product of one value.
+    #[inline]
+    pub fn of(value: f64) -> Self {
+        let (factor, exponent) = split(value);
+        let exponent = exponent.into();
+        Self { factor, exponent }
+    }
+
+    /// The nearest `f64`.
+    #[inline]
+    pub fn value(self) -> f64 {
+        // In two halves, each of which an `f64` can hold. Only the second can round.
+        let exponent = self.exponent.clamp(-2000, 2000) as i32;
+        let half = exponent / 2;
+        self.factor * power_of_two(half) * power_of_two(exponent - half)
+    }
 }
 
 impl Reducer for Product {
@@ -64,11 +83,7 @@ impl Reducer for Product {
 
     #[inline]
     unsafe fn finish(state: Self, sink: &Output, place: i64) {
-        // In two halves, each of which an `f64` can hold. Only the second can round.
-        let exponent = state.exponent.clamp(-2000, 2000) as i32;
-        let half = exponent / 2;
-        let product = state.factor * power_of_two(half) * power_of_two(exponent - half);
         // SAFETY: the caller ensures that the place exists and is its own.
-        unsafe { sink.write_float(place, product) }
+        unsafe { sink.write_float(place, state.value()) }
     }
 }

@@ -4,6 +4,7 @@ mod custom;
 mod elementwise;
 mod filter;
 mod fused;
+mod indexing;
 mod latency;
 mod matmul;
 mod reductions;
@@ -84,6 +85,19 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
                 reductions::argmax(bench, shape, axis)
             )
         }
+        ("cumsum", variant) => {
+            let axis = parse_axis(variant, shape)?;
+            typed!(
+                element,
+                [f16, bf16, f32, f64],
+                indexing::cumsum(bench, shape, axis)
+            )
+        }
+        ("extract", "") => typed!(
+            element,
+            [u8, f16, f32, f64],
+            indexing::extract(bench, shape)
+        ),
         ("stats", variant) => {
             let axis = parse_axis(variant, shape)?;
             typed!(element, [f32, f64], stats::stats(bench, shape, axis))

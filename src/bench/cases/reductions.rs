@@ -14,13 +14,13 @@ const CHECKED_RESULTS: usize = 64;
 
 /// The lines of a row-major array along an axis, or all its elements as one line.
 #[derive(Clone, Copy)]
-struct Lines {
-    len: usize,
-    stride: usize,
+pub(super) struct Lines {
+    pub len: usize,
+    pub stride: usize,
 }
 
 impl Lines {
-    fn new(shape: &[usize], axis: Option<usize>) -> Self {
+    pub fn new(shape: &[usize], axis: Option<usize>) -> Self {
         let (len, stride) = match axis {
             Some(axis) => (shape[axis], shape[axis + 1..].iter().product()),
             None => (shape.iter().product(), 1),
@@ -35,7 +35,7 @@ impl Lines {
     }
 }
 
-fn check_sum<T: Number>(
+pub(super) fn check_sum<T: Number>(
     index: usize,
     got: f64,
     terms: impl Iterator<Item = f64>,
@@ -48,7 +48,7 @@ fn check_sum<T: Number>(
     check(index, got, T::narrow(sum).widen(), bound)
 }
 
-fn contest<U>(
+pub(super) fn contest<U>(
     bench: &Bench,
     bytes: usize,
     reduce: impl Fn() -> warpkit::Result<DeviceArray<U>> + 'static,

@@ -1,7 +1,9 @@
 //! Plans for pasted kernels: the skeleton, the batch, and how each operand is reached.
 
+pub(crate) mod index;
 mod map;
 mod reduce;
+pub(crate) mod scan;
 mod space;
 
 pub(crate) use map::{MapPlan, Skeleton};

@@ -1,0 +1,3 @@
+//! Masks, indices and labels.
+
+mod masks;

@@ -1,0 +1,4 @@
+//! Running sums, products and extremes.
+
+mod cases;
+mod properties;
