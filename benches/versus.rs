@@ -35,7 +35,7 @@ Cases:
   first-call                              a new expression, up to its result
   cold-start                              a new process, up to its first result
 
-Sets: standard, small, fused, ladder, sizes, filters, latency, sustained, figures (those but small),
+Sets: standard, small, fused, ladder, sizes, shapes, filters, latency, sustained, figures (those but small),
 kernels, textbook, textbook-small, tenfold, sweep, sweep-aligned, sweep-f32, sweep-f64";
 
 /// Checks each case's result, then times it in turns with its baseline.

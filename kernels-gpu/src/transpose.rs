@@ -53,7 +53,7 @@ pub(crate) struct RowVector<T, const V: usize> {
     pub batch: u32,
     pub row: u64,
     pub column: u64,
-    target_offset: i64,
+    pub target_offset: i64,
 }
 
 impl<T, const V: usize> RowVector<T, V> {

@@ -1,7 +1,7 @@
 //! Other cards, played by the device under test. The simulator refuses any kernel that they
 //! could not load.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use warpkit::{ErrorKind, MatmulKernel, MatmulOptions, bf16};
 
 use crate::matmul::{Format, Problem, transposing};
@@ -21,6 +21,33 @@ fn every_format_multiplies() -> Result<()> {
         Problem::dense(MatmulKernel::Auto, format, [260, 264, 24])
             .check(&device().posing_as(major, minor)?, rng)
             .with_context(|| format!("sm_{major}{minor}"))
+    })
+}
+
+/// Each card has another ring of stages, which this K goes round. An RTX card has narrower tiles too.
+#[test]
+fn tensor_cores_use_the_shared_memory_that_each_card_has() -> Result<()> {
+    let formats = [
+        Format::F16,
+        Format::Bf16,
+        Format::Tf32,
+        Format::Emulated,
+        Format::F64,
+    ];
+    let cases = [(8, 0), (8, 6)].into_iter().flat_map(|card| {
+        (0..)
+            .zip(formats)
+            .map(move |(which, format)| (card, format, which % 4))
+    });
+    for_each(cases, |((major, minor), format, which), rng| {
+        let sides = scaled([128, 128, 328], [1_024, 1_016, 328]);
+        let plan = transposing(
+            Problem::dense(MatmulKernel::TensorCore, format, sides),
+            which,
+        )
+        .checked_plan(&device().posing_as(major, minor)?, rng)?;
+        ensure!(minor == 0 || plan.contains("128x64"), "{plan}");
+        Ok(())
     })
 }
 

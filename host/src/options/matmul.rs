@@ -54,7 +54,8 @@ pub enum Precision {
     Full,
     /// As three `f16` products on tensor cores: `(K + 64) 2^-24 S`, and usually nearer than
     /// [`Full`](Self::Full). Tiles that this cannot be promised for, as when a row's magnitudes
-    /// spread too far or it holds an infinity or NaN, are computed as `Full`.
+    /// spread too far or it holds an infinity or NaN, are computed as `Full`. So is the whole
+    /// product where that is faster, unless a tensor-core kernel is forced.
     Emulated,
     /// On tensor cores, with operands rounded to 11 significant bits: `(2^-10 + K 2^-23) S`.
     Tf32,
@@ -116,7 +117,8 @@ impl MatmulOptions {
         self
     }
 
-    /// Lets `f32` use tensor cores. A card without them computes at full precision.
+    /// Lets `f32` use tensor cores. A card without them computes at full precision, and so does
+    /// [`Auto`](MatmulKernel::Auto) where that is faster.
     pub fn precision(mut self, precision: Precision) -> Self {
         self.precision = precision;
         self

@@ -140,7 +140,7 @@ fn a_module_that_cannot_load_gives_the_log_and_stops_no_other() -> Result<()> {
 
 /// Multiplies on `device` with the default kernel, and tells which that was.
 fn default_product<T: Float>(device: &Device, precision: Precision) -> Result<MatmulKernel> {
-    let x = device.zeros::<T>(&[512, 512])?;
+    let x = device.zeros::<T>(&[4096, 4096])?;
     let options = MatmulOptions::new().precision(precision);
     x.matmul_with(&x, options)?;
     Ok(x.matmul_plan(&x, options)?.kernel())

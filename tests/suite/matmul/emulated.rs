@@ -88,3 +88,25 @@ fn one_outlier_that_meets_a_zero_hides_nothing() -> Result<()> {
     check(&with_outlier, &with_zeros)?;
     check(&with_zeros, &with_outlier)
 }
+
+/// Short lines are split whole, by 8, 16 or 32 lanes, and long ones in two passes. Each has a line to
+/// leave to CUDA cores, and a scale for each matrix of the batch.
+#[test]
+fn lines_of_every_length_in_batches() -> Result<()> {
+    let draw = |line: usize, step, rng: &mut Rng| match (line, step) {
+        (9, 2) if rng.bool() => two_to(60),
+        _ => normal(rng) * two_to(line as i32 % 7 * 5),
+    };
+    let cases = [3, 128, 129, 300, 515, 3_700].into_iter().enumerate();
+    for_each(cases, |(number, k), rng| {
+        let kernel = [MatmulKernel::Wgmma, MatmulKernel::MmaSync][number % 2];
+        let [m, n] = if k < 1_000 { [35, 18] } else { [11, 3] };
+        let problem = Problem {
+            data: Data::Given([&draw, &draw]),
+            layouts: [&[2, m, k][..], &[k, n], &[2, m, n]].map(Layout::gapped),
+            roundings: Some(48.0),
+            ..Problem::dense(kernel, Format::Emulated, [m, n, k])
+        };
+        problem.check(&device_for(kernel), rng)
+    })
+}

@@ -2,8 +2,10 @@
 
 mod api;
 mod emulated;
+mod gathered;
 mod problem;
 mod sixteen_bit;
+mod small;
 mod tiles;
 
 use std::thread;

@@ -126,9 +126,15 @@ impl Problem<'_> {
 
     /// Multiplies on `device`, and holds C against the reference.
     pub fn check(&self, device: &Device, rng: &mut Rng) -> Result<()> {
+        self.checked_plan(device, rng).map(drop)
+    }
+
+    /// As [`check`](Self::check), and gives the plan's summary.
+    pub fn checked_plan(&self, device: &Device, rng: &mut Rng) -> Result<String> {
         let outcome = self.outcome(device, rng)?;
         self.compare(&outcome)
-            .with_context(|| format!("{self}{}", outcome.plan))
+            .with_context(|| format!("{self}{}", outcome.plan))?;
+        Ok(outcome.plan)
     }
 
     /// Multiplies on `device`, and checks only the guard bands.

@@ -15,6 +15,14 @@ const DRAWS: usize = 4_000;
 type Variant = usize;
 const ODD: Variant = 4;
 
+/// `Auto` would leave small emulated products to CUDA cores.
+fn rung(format: Format) -> MatmulKernel {
+    match format {
+        Format::Emulated => MatmulKernel::Wgmma,
+        _ => MatmulKernel::Auto,
+    }
+}
+
 /// For each tile and variant, the sides with the least work that get it.
 fn find_shapes<T: Float>(
     device: &Device,
@@ -30,7 +38,9 @@ fn find_shapes<T: Float>(
             false => flat.reshape(&[rows, columns]),
         }
     };
-    let options = MatmulOptions::new().precision(format.precision().0);
+    let options = MatmulOptions::new()
+        .kernel(rung(format))
+        .precision(format.precision().0);
     let (mut found, mut rng) = (BTreeMap::new(), Rng::with_seed(0));
     for &variant in variants.iter().cycle().take(DRAWS * variants.len()) {
         let sides @ [m, n, k] = [(); 3].map(|()| {
@@ -63,7 +73,7 @@ fn check_every_tile<T: Float>(format: Format, count: usize) -> Result<()> {
     let tiles: BTreeSet<_> = shapes.keys().map(|(tile, _)| tile).collect();
     ensure!(tiles.len() == count, "not {count} tiles: {tiles:?}");
     for_each(shapes, |((_, variant), sides), rng| {
-        let problem = Problem::dense(MatmulKernel::Auto, format, sides);
+        let problem = Problem::dense(rung(format), format, sides);
         transposing(problem, variant % ODD).check(&device, rng)
     })
 }

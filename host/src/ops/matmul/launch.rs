@@ -3,9 +3,8 @@
 use warpkit_kernels::matmul::dot::Dot;
 use warpkit_kernels::matmul::emulation::{Fallback, Scales};
 use warpkit_kernels::matmul::hopper::{Hopper, STORE_ROWS};
-use warpkit_kernels::matmul::mma_sync::MmaSync;
 use warpkit_kernels::matmul::split_k::AddSplits;
-use warpkit_kernels::matmul::{A, B, C, Problem, TileOrder, TiledKernel, naive, tiled};
+use warpkit_kernels::matmul::{A, B, C, Problem, TileOrder, TiledKernel, naive, small, tiled};
 use warpkit_kernels::walk::{Divisor, SmallDivisor};
 use warpkit_std::GlobalPtr;
 use warpkit_std::tensor::{MapElement, PANEL_LINES, TensorMap};
@@ -18,7 +17,7 @@ use crate::grid::Grid;
 use crate::options::Precision;
 use crate::plan::axes;
 use crate::plan::matmul::{
-    Mapping, MatmulPlan, Product, Technique, catalog, lanes_for_splits, tile_order,
+    Mapping, MatmulPlan, Product, Technique, catalog, lanes_for_splits, mma_sync, tile_order,
 };
 
 /// Plans the product, takes its scratch, and launches it.
@@ -166,15 +165,19 @@ impl Launches<'_, '_> {
                     self.queue.launch(simple.dot, grid, &params)
                 }
                 Technique::Blocked(tile) => self.blocked(tile, product, Fallback::NONE),
+                Technique::Small(tile) => {
+                    let (problem, _) = self.in_tiles(product, [tile.rows, tile.columns]);
+                    let blocks = problem.order.count.div_ceil(small::WARPS);
+                    self.queue
+                        .launch(tile.kernel, Grid::blocks(blocks.into()), &problem)
+                }
                 Technique::MmaSync(tile) => self.on_tensor_cores(
                     product,
                     [tile.rows, tile.columns],
-                    |this, _, problem, scales| {
-                        this.queue.launch(
-                            tile.kernel,
-                            Grid::blocks(problem.order.count.into()),
-                            &MmaSync { problem, scales },
-                        )
+                    |this, packed, problem, scales| {
+                        let (params, grid) =
+                            mma_sync::launch(this.queue.info(), tile, packed, problem, scales);
+                        this.queue.launch(tile.kernel, grid, &params)
                     },
                 ),
                 Technique::Wgmma(tile) => self.on_tensor_cores(

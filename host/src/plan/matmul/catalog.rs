@@ -2,7 +2,7 @@
 
 use warpkit_kernels::matmul::hopper::{self, Hopper};
 use warpkit_kernels::matmul::mma_sync::{self, MmaSync};
-use warpkit_kernels::matmul::{self as kernels, C, Kernels, TiledKernel, blocked};
+use warpkit_kernels::matmul::{self as kernels, C, Kernels, TiledKernel, blocked, small};
 use warpkit_kernels::matrix::Matrix;
 
 use super::Product;
@@ -41,6 +41,16 @@ pub(super) fn blocked(
     };
     let tiles = modules.into_iter().flatten();
     tiles.filter(|tile| loads(device, tile))
+}
+
+/// The kernels for batches of small matrices, from the smallest tile up.
+pub(super) fn small(dtype: FloatType) -> &'static [TiledKernel] {
+    match dtype {
+        FloatType::F16 => small::for_f16::KERNELS,
+        FloatType::Bf16 => small::for_bf16::KERNELS,
+        FloatType::F32 => small::for_f32::KERNELS,
+        FloatType::F64 => small::for_f64::KERNELS,
+    }
 }
 
 /// The kernel for the tiles that emulation leaves. Its own tiles lie within a band.

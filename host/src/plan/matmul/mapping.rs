@@ -1,4 +1,4 @@
-//! Whether tensor-core kernels can use a matrix where it lies.
+//! Whether TMA can use a matrix where it lies.
 
 use warpkit_kernels::matmul::C;
 use warpkit_kernels::matrix::Matrix;
@@ -6,31 +6,10 @@ use warpkit_kernels::vector::VECTOR_BYTES;
 use warpkit_std::tensor::{MapElement, ROW_BYTES, TensorMapSpec};
 
 use super::Product;
-use crate::element::FloatType;
 
 /// A tensor map's coordinates are `i32`, and a tile may reach a little past the edge.
 pub(super) const MAX_EXTENT: u64 = (1 << 31) - 1024;
 const MAX_STRIDE_BYTES: u64 = 1 << 40;
-
-/// Whether `mma.sync` can load an operand in aligned vectors: along its lines, or in `f64` across.
-pub(super) fn has_aligned_lines(product: &Product, operand: usize) -> bool {
-    let width = (VECTOR_BYTES / product.operand_bytes()) as i64;
-    let has_aligned_rows = |matrix: Matrix| {
-        let mut steps = product
-            .own_batches(operand)
-            .map(|(_, step)| step)
-            .chain([matrix.row_step]);
-        matrix.column_step == 1
-            && matrix.data.is_aligned_to(VECTOR_BYTES as u64)
-            && product.keeps_alignment(operand)
-            && steps.all(|step| step % width == 0)
-    };
-    let lines = product.lines(operand);
-    has_aligned_rows(lines)
-        || (product.dtype == FloatType::F64
-            && product.line_count(operand).is_multiple_of(2)
-            && has_aligned_rows(lines.transposed()))
-}
 
 /// A batch of matrices as TMA can address it.
 #[derive(Debug)]

@@ -2,9 +2,12 @@
 
 pub(crate) mod catalog;
 mod cost;
+pub(crate) mod emulation;
 mod mapping;
+pub(crate) mod mma_sync;
 mod product;
 mod scratch;
+mod small;
 mod speeds;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -18,7 +21,7 @@ pub(crate) use product::{Product, result_shape};
 use scratch::Scratch;
 use warpkit_kernels::matmul::hopper::Hopper;
 use warpkit_kernels::matmul::mma_sync::MmaSync;
-use warpkit_kernels::matmul::{A, B, TiledKernel, dot};
+use warpkit_kernels::matmul::{A, TiledKernel, dot};
 
 use crate::element::{DType, FloatType};
 use crate::error::{Error, ErrorKind, Result};
@@ -36,6 +39,7 @@ pub(crate) enum Technique {
     Tiled,
     Dot { lanes_log2: u32 },
     Blocked(&'static TiledKernel),
+    Small(&'static TiledKernel),
     MmaSync(&'static TiledKernel<MmaSync>),
     Wgmma(&'static TiledKernel<Hopper>),
 }
@@ -49,6 +53,7 @@ pub struct MatmulPlan {
     pub(crate) split_length: u64,
     pub(crate) scratch: Scratch,
     precision: Precision,
+    cycles: f64,
 }
 
 impl MatmulPlan {
@@ -58,13 +63,14 @@ impl MatmulPlan {
             Technique::Naive => MatmulKernel::Naive,
             Technique::Tiled => MatmulKernel::Tiled,
             Technique::Dot { .. } => MatmulKernel::Dot,
-            Technique::Blocked(_) => MatmulKernel::RegisterBlocked,
+            Technique::Blocked(_) | Technique::Small(_) => MatmulKernel::RegisterBlocked,
             Technique::MmaSync(_) => MatmulKernel::MmaSync,
             Technique::Wgmma(_) => MatmulKernel::Wgmma,
         }
     }
 
-    /// The precision that it multiplies at: the one asked for, or full on CUDA cores.
+    /// The precision that it multiplies at: the one asked for, or full on CUDA cores. Those
+    /// take an emulated product if they are faster.
     pub fn precision(&self) -> Precision {
         self.precision
     }
@@ -76,7 +82,15 @@ impl MatmulPlan {
 
     /// The plan for a product that was [cut](Product::cut_to_walk).
     pub(crate) fn new(device: &DeviceInfo, product: &Product) -> Result<Self> {
-        Ok(Self::of_rung(device, product, rung(device, product)?, true))
+        let plan = Self::of_rung(device, product, rung(device, product)?, true);
+        if product.options.kernel == MatmulKernel::Auto && plan.precision == Precision::Emulated {
+            // Emulation is a permission, and `Full` keeps within its bound.
+            let full = Self::of_rung(device, product, MatmulKernel::RegisterBlocked, true);
+            if full.cycles < plan.cycles + emulation::EXTRA_CYCLES {
+                return Ok(full);
+            }
+        }
+        Ok(plan)
     }
 
     /// A slower plan that needs no scratch, unless the forced kernel cannot do without.
@@ -106,21 +120,14 @@ impl MatmulPlan {
             _ if product.k == 0 || product.elements() == 0 => None,
             MatmulKernel::Tiled => Some(whole(Technique::Tiled)),
             MatmulKernel::Dot => Some(dot_shape(search)),
+            MatmulKernel::RegisterBlocked if small::suits(device, product) => {
+                small::fastest(search)
+            }
             MatmulKernel::RegisterBlocked => {
                 let tiles = catalog::blocked(device, product);
                 search.fastest(tiles, &speeds::BLOCKED, Technique::Blocked)
             }
-            MatmulKernel::MmaSync => catalog::mma_sync(device, dtype, asked)
-                .and_then(|tiles| {
-                    search.fastest(tiles.iter(), &speeds::MMA_SYNC, Technique::MmaSync)
-                })
-                .map(|choice| Choice {
-                    repacked: [A, B].map(|operand| {
-                        asked == Precision::Emulated
-                            || !mapping::has_aligned_lines(product, operand)
-                    }),
-                    ..choice
-                }),
+            MatmulKernel::MmaSync => mma_sync::fastest(search),
             MatmulKernel::Wgmma => {
                 catalog::wgmma(device, dtype, asked).and_then(|tiles| search.fastest_wgmma(tiles))
             }
@@ -131,7 +138,7 @@ impl MatmulPlan {
             splits,
             split_length,
             repacked,
-            cycles: _cycles,
+            cycles,
         } = choice.unwrap_or_else(|| whole(Technique::Naive));
         let precision = match technique {
             Technique::MmaSync(_) | Technique::Wgmma(_) => asked,
@@ -143,6 +150,7 @@ impl MatmulPlan {
             split_length,
             scratch: Scratch::new(product, repacked, precision == Precision::Emulated, splits),
             precision,
+            cycles,
         }
     }
 }
@@ -210,8 +218,10 @@ fn rung(device: &DeviceInfo, product: &Product) -> Result<MatmulKernel> {
         {
             Wgmma
         }
+        Auto if small::is_fastest(device, product) => RegisterBlocked,
         Auto if product.n == 1 || product.m * product.n <= TINY_ELEMENTS => Dot,
-        Auto | TensorCore if wgmma => Wgmma,
+        Auto if precision == Precision::Emulated && !emulation::suits(device) => RegisterBlocked,
+        Auto | TensorCore if wgmma && !mma_sync::spares_a_copy(product) => Wgmma,
         Auto | TensorCore if mma_sync => MmaSync,
         Auto => RegisterBlocked,
         forced => forced,
@@ -248,21 +258,13 @@ pub(crate) fn lanes_for_splits(device: &DeviceInfo, elements: u64, splits: u64) 
     idle.min(splits / dot::BATCH as u64).clamp(1, 32).ilog2()
 }
 
-/// The least magnitude, in a line scaled to reach 2^14, that emulation may split in a sum of `k`.
-///
-/// Below 2^-14 the high half of a value x is subnormal. The split then loses up to 2^-36 / x of it,
-/// and the product of two low halves, which is left out, is up to (2^-25 / x)^2 of the whole. Each
-/// may be a quarter of the `k 2^-24` that plain `f32` is allowed.
-pub(crate) fn least_emulated(k: u64) -> f32 {
-    let tolerance = k.clamp(16, 8192) as f32 * 2f32.powi(-26);
-    2f32.powi(-25) / tolerance.sqrt()
-}
-
 impl fmt::Display for MatmulPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kernel())?;
         let tile = match self.technique {
-            Technique::Blocked(tile) => Some([tile.rows, tile.columns, tile.depth]),
+            Technique::Blocked(tile) | Technique::Small(tile) => {
+                Some([tile.rows, tile.columns, tile.depth])
+            }
             Technique::MmaSync(tile) => Some([tile.rows, tile.columns, tile.depth]),
             Technique::Wgmma(tile) => Some([tile.rows, tile.columns, tile.depth]),
             _ => None,

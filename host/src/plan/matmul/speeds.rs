@@ -122,7 +122,7 @@ pub(super) const MMA_SYNC: Speeds = Speeds {
     on_tensor_cores: true,
     split_waves: 1,
     tiles: &[
-        TileSpeed { rows: 128, columns: 128, threads: 128, crowded: 0.50, alone: 0.40, overhead: 64.0 },
+        TileSpeed { rows: 128, columns: 128, threads: 128, crowded: 0.96, alone: 0.75, overhead: 64.0 },
         TileSpeed { rows: 128, columns: 64, threads: 128, crowded: 0.78, alone: 0.66, overhead: 32.0 },
         TileSpeed { rows: 64, columns: 64, threads: 128, crowded: 0.73, alone: 0.57, overhead: 29.0 },
         TileSpeed { rows: 32, columns: 32, threads: 128, crowded: 0.52, alone: 0.39, overhead: 44.0 },

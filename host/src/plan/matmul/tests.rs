@@ -16,7 +16,12 @@ pub(crate) fn h100() -> DeviceInfo {
     }
 }
 
-fn product(a: &[usize], b: &[usize], dtype: FloatType, options: MatmulOptions) -> Product {
+pub(super) fn product(
+    a: &[usize],
+    b: &[usize],
+    dtype: FloatType,
+    options: MatmulOptions,
+) -> Product {
     let layouts = [a, b, &result_shape(a, b).unwrap()].map(Layout::row_major);
     Product::new(
         layouts.each_ref().map(|layout| (GlobalPtr::null(), layout)),
@@ -26,7 +31,7 @@ fn product(a: &[usize], b: &[usize], dtype: FloatType, options: MatmulOptions) -
     .unwrap()
 }
 
-fn plan([m, n, k]: [usize; 3], dtype: FloatType, precision: Precision) -> MatmulPlan {
+pub(super) fn plan([m, n, k]: [usize; 3], dtype: FloatType, precision: Precision) -> MatmulPlan {
     MatmulPlan::new(
         &h100(),
         &product(
@@ -177,17 +182,20 @@ fn a_tensor_maps_strides_each_cover_the_axis_before() {
 }
 
 #[test]
-fn an_operand_is_repacked_if_a_batch_axis_that_the_host_walks_misaligns_it() {
+fn an_operand_is_repacked_or_gathered_if_a_batch_axis_that_the_host_walks_misaligns_it() {
     let shape = [2, 2, 2, 2, 2, 64, 64];
     for kernel in [MatmulKernel::MmaSync, MatmulKernel::Wgmma] {
-        for (outermost, is_repacked) in [(1 << 22, false), ((1 << 22) + 1, true)] {
+        for (outermost, is_misaligned) in [(1 << 22, false), ((1 << 22) + 1, true)] {
             let a = Layout::strided(
                 &shape,
                 &[outermost, 1 << 19, 1 << 17, 1 << 15, 1 << 13, 64, 1],
             );
             let product = product_of(&a, MatmulOptions::new().kernel(kernel));
             let plan = MatmulPlan::new(&h100(), &product).unwrap();
-            assert_eq!(plan.scratch.copies[A].is_some(), is_repacked, "{plan}");
+            let is_gathered = kernel == MatmulKernel::MmaSync
+                && mma_sync::access(&product, A).is_some_and(|access| access.gathered);
+            let is_repacked = plan.scratch.copies[A].is_some();
+            assert_eq!(is_repacked || is_gathered, is_misaligned, "{plan}");
         }
     }
 }

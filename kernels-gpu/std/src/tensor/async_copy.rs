@@ -29,6 +29,33 @@ pub unsafe fn copy_16(target: SharedPtr<u8>, source: GlobalPtr<u8>, bytes: u32) 
     }
 }
 
+/// Starts filling `target` with the element at `source` if it `exists`, or else with zeros. `T` has 4
+/// or 8 bytes.
+///
+/// # Safety
+/// Both are aligned to the size of `T`, `source` is allocated if it `exists`, and nothing uses
+/// `target` until a [`wait`] covers this copy.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub unsafe fn copy_element<T>(target: SharedPtr<T>, source: GlobalPtr<T>, exists: bool) {
+    const { assert!(matches!(size_of::<T>(), 4 | 8)) };
+    on_target! {
+        gpu: effect_asm!(
+            "cp.async.ca.shared.global [{}], [{}], {}, {};",
+            in(reg32) target.address(), in(reg64) source.address(), const size_of::<T>(),
+            in(reg32) if exists { size_of::<T>() as u32 } else { 0 }
+        ),
+        cpu: {
+            let data = &mut [0; 8][..size_of::<T>()];
+            if exists {
+                // SAFETY: the caller ensures that the element is allocated.
+                unsafe { hooks::read_global(source.address(), data, size_of::<T>()) };
+            }
+            hooks::async_write_shared(target.address(), data);
+        },
+    }
+}
+
 /// Closes the group of this thread's copies since the last commit.
 #[inline(always)]
 pub fn commit() {

@@ -4,12 +4,46 @@
 //! `g` of B. The four lanes with one `g` have different values of K, the same ones in A as in B. A
 //! lane's accumulators are columns `2t` and `2t + 1` of rows `g` and `g + 8`.
 
-use crate::warp;
+use crate::{SharedPtr, warp};
 
 /// The row and column of this lane's first accumulator.
 #[inline(always)]
 pub fn accumulator_origin() -> (u32, u32) {
     (warp::lane_id() / 4, warp::lane_id() % 4 * 2)
+}
+
+macro_rules! ldmatrix {
+    ($($(#[$doc:meta])* $name:ident: $suffix:literal, $transposed:literal;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// # Safety
+        /// All lanes of the warp make this call together, and each may read 16 aligned bytes at `row`.
+        #[inline(always)]
+        #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+        pub unsafe fn $name(row: SharedPtr<u8>) -> [u32; 4] {
+            on_target! {
+                gpu: {
+                    let mut words = [0; 4];
+                    effect_asm!(
+                        concat!("ldmatrix.sync.aligned.m8n8.x4", $suffix, ".shared.b16 {{{}, {}, {}, {}}}, [{}];"),
+                        out(reg32) words[0], out(reg32) words[1], out(reg32) words[2], out(reg32) words[3],
+                        in(reg32) row.address()
+                    );
+                    words
+                },
+                // SAFETY: the caller ensures that these bytes are aligned and may be read.
+                cpu: super::twin::ldmatrix(unsafe { row.cast().read_array() }, $transposed),
+            }
+        }
+    )*};
+}
+
+ldmatrix! {
+    /// Loads four 8 by 8 matrices of 16-bit values. Lane `8i + r` gives row `r` of matrix `i`. Word
+    /// `i` of lane `4g + t` gets columns `2t` and `2t + 1` of row `g` of matrix `i`.
+    ldmatrix: "", false;
+    /// As [`ldmatrix`], with each matrix transposed.
+    ldmatrix_transposed: ".trans", true;
 }
 
 macro_rules! m16n8 {

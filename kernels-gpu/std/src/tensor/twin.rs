@@ -105,6 +105,23 @@ pub fn mma<T: Factor, W: Pod, const WORDS: usize>(
     }
 }
 
+/// `ldmatrix`, given the row that this lane points to.
+#[track_caller]
+pub fn ldmatrix(row: [u16; 8], transposed: bool) -> [u32; 4] {
+    let rows = hooks::warp_gather(row);
+    let (row, column) = mma::accumulator_origin();
+    core::array::from_fn(|matrix| {
+        bytemuck::cast([column, column + 1].map(|column| {
+            let (row, column) = if transposed {
+                (column, row)
+            } else {
+                (row, column)
+            };
+            rows[8 * matrix + row as usize][column as usize]
+        }))
+    })
+}
+
 /// `wgmma`, in which each thread reads what its own accumulators need.
 #[track_caller]
 pub fn wgmma<T: Factor<Accumulator = f32>, const A: bool, const B: bool>(
