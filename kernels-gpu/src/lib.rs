@@ -24,6 +24,7 @@ pub mod matrix;
 pub mod number;
 pub mod reduce;
 pub mod scan;
+pub mod sort;
 pub mod stats;
 pub mod textbook;
 pub mod transpose;
@@ -39,6 +40,7 @@ pub static MODULES: &[&Module] = &[
     &reduce::MODULE,
     &scan::MODULE,
     &index::MODULE,
+    &sort::MODULE,
     &filter::FILTER,
     &gray::GRAY,
     &transpose::MODULE,

@@ -8,7 +8,7 @@ use warpkit::{Device, DeviceArray, DeviceRef};
 use crate::number::{Number, normal};
 
 /// A prime, so that no row, column or tile of an input repeats its neighbour.
-const PERIOD: usize = 262_147;
+pub const PERIOD: usize = 262_147;
 /// The elements that one download of a spot check fetches.
 const RUN: usize = 8;
 

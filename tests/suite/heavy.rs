@@ -19,7 +19,7 @@ fn turn() -> MutexGuard<'static, ()> {
 }
 
 /// A GPU for one test at a time, with a pool of its own that is emptied afterwards.
-fn gpu() -> (MutexGuard<'static, ()>, Device) {
+pub fn gpu() -> (MutexGuard<'static, ()>, Device) {
     (turn(), Device::cuda(0).expect("this test needs a GPU"))
 }
 

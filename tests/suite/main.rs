@@ -13,6 +13,7 @@ mod indexing;
 mod many_axes;
 mod matmul;
 mod older_cards;
+mod order;
 mod profile;
 mod reductions;
 mod scans;

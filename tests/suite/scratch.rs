@@ -10,7 +10,7 @@ use warpkit::{
 use crate::support::*;
 
 /// The most bytes that `work` holds at once, all of which it must give back.
-fn scratch_of(device: &Device, work: &mut dyn FnMut() -> warpkit::Result<()>) -> Result<usize> {
+pub fn scratch_of(device: &Device, work: &mut dyn FnMut() -> warpkit::Result<()>) -> Result<usize> {
     device.synchronize()?;
     device.reset_peak_memory();
     let before = device.memory()?.in_use();

@@ -24,6 +24,15 @@ impl RawView {
 }
 
 impl<T: Element> DeviceArray<T> {
+    /// The array that untyped code has made.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is the only view of a whole allocation of `T`, is row-major, and is written.
+    pub(crate) unsafe fn owning(raw: RawView) -> Self {
+        Self::from_raw(raw)
+    }
+
     /// A row-major array, aligned to 256 bytes, that holds whatever its memory held before.
     ///
     /// # Safety

@@ -5,6 +5,7 @@ mod graph;
 mod masks;
 mod operand;
 mod operations;
+mod order;
 mod reductions;
 mod scans;
 #[cfg(all(test, cuda_backend))]

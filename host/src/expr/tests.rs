@@ -12,7 +12,7 @@ use warpkit_ptx::dependent_launch::with_waits;
 use warpkit_std::paste::Instruction;
 
 use crate::backend::cuda::paste;
-use crate::{Device, DeviceArray, Element, Mask, Result, StatsOptions};
+use crate::{Device, DeviceArray, Element, Mask, Result, Side, StatsOptions};
 
 type Case = fn(&Device) -> Result<()>;
 
@@ -86,6 +86,17 @@ fn cases() -> impl IntoIterator<Item = (&'static str, Case)> {
         "cummax" i64: |x| x.cummax(Axis(1));
         "extract" f32: |x| x.extract(&matrix::<Mask>(x.device())?).and(x.extract(Mask::TRUE));
         "nonzero" f64: |x| x.t().nonzero();
+        "sort-rows" f32: |x| x.reshape(&[1024, 40])?.sort(Axis(1));
+        "argsort-columns" f64: |x| x.argsort(Axis(0));
+        "sort" f32: |x| x.reshape(&[40960])?.sort(Axis(0));
+        "argsort" f32: |x| x.reshape(&[40960])?.argsort_descending(Axis(0));
+        "sort-f64" f64: |x| x.reshape(&[4, 10240])?.sort(Axis(1));
+        "argsort-f64" f64: |x| x.reshape(&[4, 10240])?.argsort(Axis(1));
+        "argsort-stepped" f16: |x| x.reshape(&[40960])?.slice(s![..;3])?.argsort(Axis(0));
+        "top-few" f32: |x| x.reshape(&[40, 1024])?.top_k(16, Axis(1));
+        "top-few-i64" i64: |x| x.reshape(&[40960])?.top_k(16, Axis(0));
+        "top-many" f32: |x| x.reshape(&[40960])?.top_k(500, Axis(0));
+        "searchsorted" f32: |x| x.slice(s![0, ..])?.searchsorted(&x, Side::Left);
         "stats" f32: |x| x.stats();
         "stats-f64" f64: |x| x.stats();
         "normalize" f32: |x| x.normalize();
@@ -143,6 +154,7 @@ fn pasted_kernels_assemble_with_no_stack_frame_or_spill() -> Result<()> {
         &warpkit_kernels::reduce::MODULE,
         &warpkit_kernels::scan::MODULE,
         &warpkit_kernels::index::MODULE,
+        &warpkit_kernels::sort::MODULE,
         &warpkit_kernels::stats::SKELETONS,
     ];
     for kernel in modules.iter().flat_map(|module| module.kernels) {

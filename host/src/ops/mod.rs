@@ -9,6 +9,7 @@ mod gray;
 mod join;
 pub(crate) mod masks;
 mod matmul;
+pub(crate) mod order;
 pub(crate) mod reduction;
 pub(crate) mod scan;
 pub(crate) mod stats;

@@ -148,8 +148,8 @@ impl Reducing<'_> {
         let (kernels, value) = self.prepare(&mut program, &mut output)?;
         let goals = Goals {
             read: Some(value.step),
-            write: None,
             place: Some(program.operand(Program::without_memory(&places))),
+            ..Goals::default()
         };
         fused.stream.enqueue(op, &fused.reads, &[results], |queue| {
             let (device, in_order) = (queue.info(), output.wants_position);

@@ -3,9 +3,11 @@
 mod filter;
 mod gray;
 mod matmul;
+mod order;
 mod stats;
 
 pub use filter::{Border, FilterKernel, FilterOptions};
 pub use gray::{ChannelOrder, GrayOptions, GrayWeights};
 pub use matmul::{MatmulKernel, MatmulOptions, Precision};
+pub use order::Side;
 pub use stats::{NanPolicy, StatsOptions};

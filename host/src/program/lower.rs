@@ -64,6 +64,10 @@ impl Recipe {
                     let place = hole.address(operand, 0, 0);
                     hole.give([place]);
                 }
+                (hole::APPLY, ..) if let Some(step) = self.goals.apply => {
+                    let result = hole.compute(step);
+                    hole.give(result);
+                }
                 _ => {}
             }
             filling.registers = filling.registers.max(hole.registers);

@@ -133,12 +133,14 @@ impl<'a> Program<'a> {
         }
     }
 
-    fn push(&mut self, step: Step) -> StepId {
+    /// Adds a step.
+    pub fn push(&mut self, step: Step) -> StepId {
         self.steps.push(step);
         (self.steps.len() - 1) as StepId
     }
 
-    fn call(&mut self, fragment: &'static Fragment, input: StepId) -> StepId {
+    /// `fragment` of one step.
+    pub fn call(&mut self, fragment: &'static Fragment, input: StepId) -> StepId {
         self.push(Step::Call(ByAddress(fragment), [Some(input), None, None]))
     }
 

@@ -43,6 +43,8 @@ pub(crate) struct Goals {
     pub write: Option<(usize, StepId)>,
     /// The operand whose offsets are the places of a reduction's results.
     pub place: Option<usize>,
+    /// The step that the skeleton has computed from values of its own. It depends on no operand.
+    pub apply: Option<StepId>,
 }
 
 /// A kernel. Recipes that are equal give the same one.

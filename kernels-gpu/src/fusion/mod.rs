@@ -47,8 +47,10 @@ pub mod hole {
     pub const READ_ONE: usize = 4;
     /// Gives the place of a group's result.
     pub const PLACE: usize = 5;
+    /// Gives a function of the values that the skeleton hands over, and touches no array.
+    pub const APPLY: usize = 6;
     /// How many there are.
-    pub const COUNT: usize = 6;
+    pub const COUNT: usize = 7;
 }
 
 /// The ports between a skeleton and its holes.

@@ -53,6 +53,45 @@ pub fn warp_vote_all(predicate: bool) -> bool {
     !warp_vote_any(!predicate)
 }
 
+/// A mask with the bit of each lane whose `value` has the same lowest byte as this lane's. In a
+/// short warp, the bits of the lanes that do not exist mean nothing.
+///
+/// It takes a vote for each bit. The hardware's own match takes a turn for each different value.
+#[doc(hidden)]
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub fn warp_match_byte(value: u32) -> u32 {
+    on_target! {
+        gpu: {
+            // In this form the assembler sets all the predicates at once. It cannot tell that
+            // `ones` is -1, so it leaves the inverting to the multiplier, which is idle.
+            macro_rules! votes {
+                ($($bit:literal $mask:literal),*) => { concat!($(
+                    "and.b32 v", $bit, ",{1},", $mask, "; setp.ne.u32 p,v", $bit, ",0;",
+                    "vote.sync.ballot.b32 v", $bit, ",p,-1;",
+                    "@!p mad.lo.s32 v", $bit, ",v", $bit, ",{2},{2};",
+                )*) };
+            }
+            let ones: u32 = pure_asm!(
+                "{{.reg .b32 a,b; mov.b32 a,%lanemask_le; mov.b32 b,%lanemask_gt; or.b32 {},a,b;}}",
+                reg32
+            );
+            let peers;
+            effect_asm!(
+                concat!(
+                    "{{.reg .pred p; .reg .b32 v<8>;",
+                    votes!(0 1, 1 2, 2 4, 3 8, 4 16, 5 32, 6 64, 7 128),
+                    "lop3.b32 v0,v0,v1,v2,128; lop3.b32 v3,v3,v4,v5,128;",
+                    "lop3.b32 v0,v0,v3,v6,128; and.b32 {0},v0,v7;}}",
+                ),
+                out(reg32) peers, in(reg32) value, in(reg32) ones
+            );
+            peers
+        },
+        cpu: warpkit_sim::hooks::warp_match(value as u8),
+    }
+}
+
 /// Passes each 32-bit word of `value` through `shuffle`.
 #[cfg(target_arch = "nvptx64")]
 #[inline(always)]

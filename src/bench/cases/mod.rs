@@ -7,6 +7,7 @@ mod fused;
 mod indexing;
 mod latency;
 mod matmul;
+mod order;
 mod reductions;
 mod stats;
 mod textbook;
@@ -98,6 +99,14 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
             [u8, f16, f32, f64],
             indexing::extract(bench, shape)
         ),
+        (name, variant) if let Some(call) = order::Call::parse(name) => {
+            let axis = parse_axis(variant, shape)?;
+            typed!(
+                element,
+                [f16, bf16, f32, f64],
+                order::order(bench, call, shape, axis)
+            )
+        }
         ("stats", variant) => {
             let axis = parse_axis(variant, shape)?;
             typed!(element, [f32, f64], stats::stats(bench, shape, axis))

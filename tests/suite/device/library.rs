@@ -108,8 +108,8 @@ fn constant_tables_hold_their_values() -> Result<()> {
 
 #[test]
 fn shuffles_and_votes_stay_within_the_warp() -> Result<()> {
-    let out = transform(&EXCHANGE, LaunchConfig::new([1], [64]), &[0; 640])?;
-    for (own, got) in (0u32..).zip(out.chunks(10)) {
+    let out = transform(&EXCHANGE, LaunchConfig::new([1], [64]), &[0; 704])?;
+    for (own, got) in (0u32..).zip(out.chunks(11)) {
         let (first, lane) = (own / 32 * 32, own % 32);
         let wanted = [
             own ^ 5,
@@ -125,6 +125,10 @@ fn shuffles_and_votes_stay_within_the_warp() -> Result<()> {
                 .sum(),
             u32::from(first == 32),
             u32::from(first == 0),
+            (0..32)
+                .filter(|lane| match_byte(first + lane) == match_byte(own))
+                .map(|lane| 1 << lane)
+                .sum(),
         ];
         assert_eq!(got, wanted, "thread {own}");
     }

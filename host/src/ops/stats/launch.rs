@@ -151,8 +151,8 @@ pub(super) unsafe fn run(
     let mut program = input.fused.program.shortened();
     let mut goals = Goals {
         read: Some(input.value.step),
-        write: None,
         place: Some(program.operand(Program::without_memory(&places))),
+        ..Goals::default()
     };
     if let Some(output) = output {
         let score = z_score(&mut program, input.value, options.clip)?;

@@ -4,6 +4,7 @@ pub(crate) mod index;
 mod map;
 mod reduce;
 pub(crate) mod scan;
+pub(crate) mod sort;
 mod space;
 
 pub(crate) use map::{MapPlan, Skeleton};

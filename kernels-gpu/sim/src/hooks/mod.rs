@@ -22,7 +22,7 @@ pub use memory::{
     static_shared, write_global, write_shared,
 };
 pub use profile::{Unprofiled, is_profiling, note_plain_read, note_plain_write};
-pub use warp::{sync_warp, warp_ballot, warp_gather, warp_shuffle};
+pub use warp::{sync_warp, warp_ballot, warp_gather, warp_match, warp_shuffle};
 
 pub use crate::access::Scope;
 pub use crate::shared::DYNAMIC_SHARED_ADDRESS;

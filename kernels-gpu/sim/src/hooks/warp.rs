@@ -116,6 +116,16 @@ pub fn warp_ballot(predicate: bool) -> u32 {
     })
 }
 
+/// A bit for each lane that has this lane's `value`.
+#[track_caller]
+pub fn warp_match(value: u8) -> u32 {
+    exchange(value, Location::caller(), |lanes| {
+        (0..WARP)
+            .map(|lane| u32::from(lanes.get(lane) == Some(value)) << lane)
+            .sum()
+    })
+}
+
 /// Every lane's `value`, of at most 64 bytes. The warp must have all 32 lanes.
 #[inline]
 #[track_caller]

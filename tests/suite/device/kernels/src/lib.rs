@@ -118,6 +118,11 @@ fn look_up(index: &u32, out: &mut f64) {
     *out = HALVINGS.read(index % HALVINGS.len()) * f64::from(PRIMES.read(index % PRIMES.len()));
 }
 
+/// A byte that a few lanes share, and that differs from other lanes' in any one bit.
+pub fn match_byte(thread: u32) -> u32 {
+    (0xa5 ^ 1 << (thread % 9)) & 0xff
+}
+
 fn exchange(out: GlobalSlice<u32>) {
     let own = block::thread_rank();
     let [low, _, high] = warp::warp_shuffle_xor([own as u16, 0, 1000 + own as u16], 16);
@@ -133,6 +138,7 @@ fn exchange(out: GlobalSlice<u32>) {
         warp::warp_vote_ballot(own.is_multiple_of(3)),
         warp::warp_vote_any(own == 40).into(),
         warp::warp_vote_all(own != 40).into(),
+        warp::warp_match_byte(own << 8 | match_byte(own)),
     ];
     report(out, values);
 }
