@@ -202,6 +202,26 @@ fn heavy_products_past_32_bits() -> Result<()> {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn heavy_small_matrices_and_odd_rows_past_32_bits() -> Result<()> {
+    let (_turn, device) = gpu();
+    let filled = |rows, columns| -> Result<_> {
+        let column = sevens::<bf16>(&device, rows)?;
+        Ok(column.broadcast(&[rows, columns])?.to_contiguous()?)
+    };
+    let count = (1 << 24) + 3;
+    let x = filled(count, 256)?;
+    let matrices = x.reshape(&[count, 16, 16])?;
+    let squares = matrices.matmul(&matrices)?;
+    check_far_elements(&squares, &|index| (16 * (index / 256 % 7).pow(2)) as f64)?;
+
+    let (m, k) = (65_541, 65_539);
+    let ones = device.full(&[k, 8], bf16::ONE)?;
+    let sums = values(&filled(m, k)?.matmul_as::<f32>(&ones, MatmulOptions::new())?)?;
+    compare_exactly(&[m, 8], &sums, &|index| (index / 8 % 7 * k) as f64)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn heavy_filter_past_32_bits() -> Result<()> {
     let (_turn, device) = gpu();
     let (rows, columns) = (65_541, 65_540);

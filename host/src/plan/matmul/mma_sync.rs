@@ -51,7 +51,7 @@ fn is_worth_gathering(product: &Product, operand: usize) -> bool {
         A => product.n.div_ceil(GATHERING_COLUMNS.into()),
         _ => product.m.div_ceil(GATHERING_ROWS),
     };
-    let reads = tiles * (product.batch_count() / product.matrix_count(operand).max(1));
+    let reads = tiles.saturating_mul(product.batch_count() / product.matrix_count(operand).max(1));
     // `f64` multiplies so slowly that gathering adds only a tenth to each read.
     match product.dtype {
         FloatType::F64 => reads <= 8,

@@ -4,35 +4,35 @@ use warpkit_kernels::matmul::small::WARPS;
 use warpkit_std::Arch;
 
 use super::cost::{Choice, Search};
-use super::{Product, Technique, catalog, mma_sync};
+use super::{Product, TINY_ELEMENTS, Technique, catalog, mma_sync};
 use crate::element::FloatType;
 use crate::info::DeviceInfo;
 
 /// The most rows and columns of a small C.
 const MOST_LINES: u64 = 32;
-/// A C with no more elements than this is faster with a lane for each.
-const DOT_ELEMENTS: u64 = 32;
 /// The least K that is worth a warp of its own.
 const LEAST_SPLIT: u64 = 128;
 
 /// Whether the matrices are small, and so many or so long that every multiprocessor gets a few.
 /// With less work, a whole block for each matrix ends sooner.
 pub(super) fn suits(device: &DeviceInfo, product: &Product) -> bool {
-    let warps = product.batch_count() * (product.k / LEAST_SPLIT).max(1);
+    let warps = (product.batch_count()).saturating_mul((product.k / LEAST_SPLIT).max(1));
     product.m.max(product.n) <= MOST_LINES && warps >= 2 * u64::from(device.multiprocessors())
 }
 
-/// Whether that also beats the other rungs. Hopper's tensor cores are faster than several tiles of
-/// CUDA cores, once K is long enough for their pipeline.
+/// Whether that also beats the other rungs.
 pub(super) fn is_fastest(device: &DeviceInfo, product: &Product) -> bool {
+    let (m, n, k) = (product.m, product.n, product.k);
+    // Such a C leaves most of a warp's tile empty too.
+    let suits_dot = || m * n <= 32 || (m * n <= TINY_ELEMENTS && k < 8);
+    // One tile on Hopper's tensor cores is faster than four on CUDA cores, unless it must gather.
     let suits_tensor_cores = || {
         device.can_load(Arch::Sm90a)
             && product.dtype != FloatType::F32
-            && product.m.max(product.n) > catalog::small(product.dtype)[0].rows.into()
-            && product.k >= LEAST_SPLIT
+            && m.max(n) > catalog::small(product.dtype)[0].rows.into()
             && mma_sync::is_aligned(product)
     };
-    suits(device, product) && product.m * product.n > DOT_ELEMENTS && !suits_tensor_cores()
+    suits(device, product) && !suits_dot() && !suits_tensor_cores()
 }
 
 /// The smallest tile that holds a matrix, with K split until the card is full of warps.
@@ -92,7 +92,8 @@ mod tests {
                 "register-blocked, tiles of 16x16x16",
             ),
             ([2000, 32, 32, 256], FloatType::Bf16, "wgmma"),
-            ([100_000, 4, 4, 4], FloatType::F32, "dot"),
+            ([100_000, 6, 6, 6], FloatType::F32, "dot"),
+            ([20_000, 24, 24, 24], FloatType::F64, "mma-sync"),
             ([3, 16, 16, 16], FloatType::F64, "mma-sync"),
         ] {
             let product = product(&[count, m, k], &[count, k, n], dtype, MatmulOptions::new());
