@@ -19,6 +19,9 @@ Cases:
                                           tanh, sin, erf, gelu, heat, add-transposed or div-column
   sum[-axisN]/TYPE/SHAPE, argmax[-axisN]/TYPE/SHAPE, sum-squared-difference/TYPE/SHAPE
   sort[-axisN]/TYPE/SHAPE, and the same for argsort, median, and topK for the K largest
+  cumsum[-axisN]/TYPE/SHAPE               f16, bf16, f32, f64
+  extract/TYPE/SHAPE, select-axisN/TYPE/SHAPE  u8, f16, f32, f64
+  sum-labelsK/TYPE/SHAPE                  f32, f64; the rows have K labels
   stats[-axisN]/TYPE/SHAPE                f32, f64
   normalize[-axisN]/TYPE/SHAPE            f32, f64
   normalize-host[-axisN]/TYPE/SHAPE       from an ndarray into an ndarray
@@ -36,7 +39,7 @@ Cases:
   first-call                              a new expression, up to its result
   cold-start                              a new process, up to its first result
 
-Sets: standard, small, fused, order, ladder, sizes, shapes, filters, latency, sustained, figures (those but small),
+Sets: standard, small, fused, indexing, order, ladder, sizes, shapes, filters, latency, sustained, figures (those but small),
 kernels, textbook, textbook-small, tenfold, sweep, sweep-aligned, sweep-f32, sweep-f64";
 
 /// Checks each case's result, then times it in turns with its baseline.

@@ -5,6 +5,7 @@ mod arrays;
 #[cfg(target_os = "linux")]
 mod failures;
 mod images;
+mod kmeans;
 #[cfg(unix)]
 mod outputs;
 
@@ -15,7 +16,7 @@ use std::process::{Command, Output};
 
 use tempfile::TempDir;
 
-const CHECKED: [&str; 9] = [
+const CHECKED: [&str; 10] = [
     "vec_add",
     "add_one",
     "rgb_to_gray",
@@ -25,6 +26,7 @@ const CHECKED: [&str; 9] = [
     "filter2d",
     "heat",
     "edges",
+    "kmeans",
 ];
 
 /// An empty working folder.

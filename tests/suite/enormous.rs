@@ -61,6 +61,9 @@ fn every_operation_on_empty(x: &DeviceRef<f32>, axis: usize) -> Result<()> {
     expect_empty(x.mul_scalar(2.0))?;
     expect_empty(x.map(|v| v.index(Axis(axis)).cast::<f32>() + &v))?;
     expect_empty(x.lazy().abs().normalize())?;
+    expect_empty(x.cumsum(Axis(axis)))?;
+    expect_empty(x.extract(x.lazy().gt(0.0)))?;
+    expect_empty(x.select(Axis(axis), &*device().zeros::<i32>(&[0])?))?;
     expect_empty(warpkit::concatenate(Axis(axis), &[x.view()]))?;
     ensure!(
         x.sum()?.item()? == 0.0 && x.max().is_err(),

@@ -24,7 +24,7 @@ pub fn gpu() -> (MutexGuard<'static, ()>, Device) {
 }
 
 /// Checks a contiguous array at its ends and around each power of two from 2^29 on.
-fn check_far_elements<T: Number>(
+pub fn check_far_elements<T: Number>(
     array: &DeviceRef<T>,
     wanted: &dyn Fn(usize) -> f64,
 ) -> Result<()> {

@@ -107,6 +107,42 @@ fn expressions_and_reductions_take_scratch_for_the_card_and_not_for_the_array() 
 }
 
 #[test]
+fn scans_indices_and_labels_take_at_most_twice_their_input_and_output() -> Result<()> {
+    let device = Device::auto()?;
+    let len = scaled(34_000, 3_400_000);
+    let (x, mut out) = (device.full(&[len], 1f32)?, device.zeros::<f32>(&[len])?);
+    let labels = x.map(|v| (v.index(Axis(0)) % 200).cast::<u8>())?;
+    // The bytes of the input and of the result, which `scratch_of` counts too.
+    let check =
+        |name: &str, [input, result]: [usize; 2], work: &mut dyn FnMut() -> warpkit::Result<()>| {
+            let bytes = scratch_of(&device, work)?;
+            ensure!(
+                bytes <= result + 2 * (input + result),
+                "{name} took {bytes} bytes"
+            );
+            Ok(())
+        };
+    check("cummax", [len, len], &mut || {
+        labels.reshape(&[len / 68, 68])?.cummax(Axis(0)).map(drop)
+    })?;
+    check("nonzero", [len, 0], &mut || {
+        labels.lazy().gt(200).nonzero().map(drop)
+    })?;
+    check("select", [5 * len, 4 * len], &mut || {
+        x.select(Axis(0), &labels).map(drop)
+    })?;
+    check("assign_selected", [5 * len, 0], &mut || {
+        out.assign_selected(Axis(0), &labels, &x)
+    })?;
+    check("bincount", [len, 1_600], &mut || {
+        labels.bincount(0).map(drop)
+    })?;
+    check("sum_by_label", [5 * len, 800], &mut || {
+        x.sum_by_label(Axis(0), &labels, 200).map(drop)
+    })
+}
+
+#[test]
 fn repacking_takes_little_more_than_the_operands() -> Result<()> {
     let device = Device::auto()?;
     let (m, n, k) = scaled((255, 511, 63), (2_047, 4_095, 1_023));

@@ -7,7 +7,7 @@ use crate::element::{DType, Element};
 use crate::error::{Result, during};
 
 impl RawView {
-    pub(super) fn zeros(
+    pub(crate) fn zeros(
         op: &'static str,
         stream: &Stream,
         shape: &[usize],

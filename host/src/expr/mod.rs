@@ -2,6 +2,8 @@
 
 mod create;
 mod graph;
+mod indices;
+mod labels;
 mod masks;
 mod operand;
 mod operations;

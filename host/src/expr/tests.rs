@@ -78,7 +78,7 @@ fn cases() -> impl IntoIterator<Item = (&'static str, Case)> {
         "cumsum-rows" f32: |x| x.reshape(&[4096, 10])?.cumsum(Axis(0));
         "cumsum-rectangles" f32: |x| x.cumsum(Axis(0));
         "cumsum-lines" f32: |x| x.reshape(&[10, 4096])?.cumsum(Axis(0));
-        "cumsum-transposed" f64: |x| x.t().lazy().exp().cumsum(Axis(1));
+        "cumsum-stepped" f64: |x| x.slice(s![.., ..;2])?.lazy().exp().cumsum(Axis(1));
         "cumsum-bytes" u8: |x| x.cumsum(Axis(1));
         "cumprod" f16: |x| x.cumprod(Axis(1));
         "cumprod-integers" i32: |x| x.cumprod(Axis(0));
@@ -97,6 +97,11 @@ fn cases() -> impl IntoIterator<Item = (&'static str, Case)> {
         "top-few-i64" i64: |x| x.reshape(&[40960])?.top_k(16, Axis(0));
         "top-many" f32: |x| x.reshape(&[40960])?.top_k(500, Axis(0));
         "searchsorted" f32: |x| x.slice(s![0, ..])?.searchsorted(&x, Side::Left);
+        "select" f32: |x| x.reshape(&[4096, 10])?.select(Axis(0), &*x.device().zeros::<i64>(&[4096])?);
+        "put" f16: |x| matrix(x.device())?.put_along_axis(Axis(1), &matrix::<i32>(x.device())?, &x);
+        "few-labels" f32: |x| x.sum_by_label(Axis(0), &*x.device().zeros::<i32>(&[160])?, 8);
+        "many-labels" f32: |x| x.sum_by_label(Axis(0), &*x.device().zeros::<i32>(&[160])?, 200);
+        "bincount" u8: |x| x.reshape(&[40960])?.bincount(256);
         "stats" f32: |x| x.stats();
         "stats-f64" f64: |x| x.stats();
         "normalize" f32: |x| x.normalize();

@@ -10,7 +10,7 @@ use super::stats::Input;
 use crate::array::RawView;
 use crate::element::{DType, Width};
 use crate::error::Result;
-use crate::plan::fusion::scan::ScanPlan;
+use crate::plan::fusion::scan::{ScanPlan, is_transposed};
 use crate::program::{Goals, Program, Value};
 
 /// The counter of tiles has a cache line to itself, ahead of the nodes.
@@ -67,7 +67,7 @@ impl Running {
     /// Writes every element of `output`.
     ///
     /// # Safety
-    /// The input has `axis`. The output has its shape and may be written, and each array that is
+    /// The input has `axis`. The output is row-major, has its shape and may be written, and each array that is
     /// read either is the output, element for element, or does not overlap it.
     pub unsafe fn run(
         self,
@@ -81,6 +81,20 @@ impl Running {
             value,
             shape,
         } = input;
+        // Storing a 16-bit float would round an expression early.
+        let is_exact = Width::of(value.dtype) != Width::Bits16 || fused.program.steps.len() <= 2;
+        if is_exact
+            && fused
+                .reads
+                .iter()
+                .any(|view| is_transposed(view.layout(), output.len()))
+        {
+            // SAFETY: the caller vouches for the output, which is then the one array that is read.
+            return unsafe {
+                fused.store(op, value, output)?;
+                self.run(op, Input::of(output), axis, output)
+            };
+        }
         let mut program = fused.program.shortened();
         let (skeleton, [read, result]) = self.prepare(&mut program, value)?;
         let result = program.cast(result, output.dtype());

@@ -228,11 +228,19 @@ impl<'a> Program<'a> {
             let message = format!("the operation is not defined for {generic}");
             Error::unnamed(ErrorKind::Unsupported, message)
         })?;
+        Ok(self.with_fragment(fragment, inputs, result))
+    }
+
+    /// `fragment` of up to three `inputs`, whose result is of type `dtype`.
+    pub fn with_fragment(
+        &mut self,
+        fragment: &'static Fragment,
+        inputs: &[Value],
+        dtype: DType,
+    ) -> Value {
         let inputs = std::array::from_fn(|i| inputs.get(i).map(|input| input.step));
-        Ok(Value {
-            step: self.push(Step::Call(ByAddress(fragment), inputs)),
-            dtype: result,
-        })
+        let step = self.push(Step::Call(ByAddress(fragment), inputs));
+        Value { step, dtype }
     }
 
     /// `operation` for the type of its last input, which its result has too.

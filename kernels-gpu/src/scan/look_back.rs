@@ -60,7 +60,12 @@ pub(super) struct Looking {
 pub(super) unsafe fn merge_earlier<S: Scanner>(mut state: S::State, reach: u32) -> S::State {
     let of_warps = shared_array![S::State; (THREADS / WARP_SIZE) as usize].as_ptr();
     let (own_warp, lane) = (thread::thread_idx_x() / WARP_SIZE, warp::lane_id());
-    for step in 0..WARP_SIZE.ilog2() {
+    let steps = WARP_SIZE.ilog2();
+    for step in 0..if S::UNROLLED > 1 {
+        steps
+    } else {
+        hint::opaque(steps)
+    } {
         let earlier = warp::warp_shuffle_up(state, 1 << step);
         if 1 << step <= reach.min(lane) {
             state = S::merge(earlier, state);
@@ -149,10 +154,10 @@ impl Tree {
     /// How many nodes cover a line's first `tiles`: the sum of that number's digits.
     #[inline]
     fn nodes_covering(&self, mut tiles: u32) -> u32 {
-        let mut sum = 0;
-        while tiles > 0 {
-            sum += tiles & self.largest_digit();
+        let mut sum = tiles & self.largest_digit();
+        while tiles > self.largest_digit() {
             tiles >>= self.radix_shift;
+            sum += tiles & self.largest_digit();
         }
         sum
     }

@@ -10,6 +10,7 @@
 
 mod look_back;
 mod scanners;
+mod staging;
 mod tiles;
 
 use bytemuck::Pod;

@@ -70,6 +70,16 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
                 reductions::squared_difference(bench, shape)
             )
         }
+        ("sum", variant) if let Some(count) = variant.strip_prefix("labels") => {
+            let count = count
+                .parse()
+                .context("the labels are a number, as in sum-labels16")?;
+            typed!(
+                element,
+                [f32, f64],
+                indexing::sum_by_label(bench, shape, count)
+            )
+        }
         ("sum", variant) => {
             let axis = parse_axis(variant, shape)?;
             typed!(
@@ -105,6 +115,14 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
                 element,
                 [f16, bf16, f32, f64],
                 order::order(bench, call, shape, axis)
+            )
+        }
+        ("select", variant) => {
+            let axis = parse_axis(variant, shape)?.unwrap_or(0);
+            typed!(
+                element,
+                [u8, f16, f32, f64],
+                indexing::select(bench, shape, axis)
             )
         }
         ("stats", variant) => {

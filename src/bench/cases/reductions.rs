@@ -29,7 +29,11 @@ impl Lines {
     }
 
     /// The first values of line `number`, with how often each occurs in it.
-    pub fn values<T: Number>(self, of: &Pattern<T>, number: usize) -> impl Iterator<Item = (f64, f64)> {
+    pub fn values<T: Number>(
+        self,
+        of: &Pattern<T>,
+        number: usize,
+    ) -> impl Iterator<Item = (f64, f64)> {
         let start = number / self.stride * self.len * self.stride + number % self.stride;
         of.line(start, self.stride).zip(repeats(self.len))
     }

@@ -1,3 +1,6 @@
 //! Masks, indices and labels.
 
+mod heavy;
+mod labels;
 mod masks;
+mod places;

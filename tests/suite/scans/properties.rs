@@ -143,6 +143,7 @@ fn check_plans(running: Running, dtype: DType) -> Result<()> {
         (dense(&[130, 7, 10]), 1),
         (dense(&[2, 270, 68]), 1),
         (dense(&[35, 131]), 0),
+        (Layout::transposed(&[17, 70]), 1),
         (dense(&[2, 19, large_len() / 8 + 1]), 1),
     ];
     for_each(cases, |(layout, axis), rng| {
@@ -192,6 +193,15 @@ fn trees_of_several_levels() -> Result<()> {
     for_each(shapes, |shape, rng| {
         Sum.check(device(), rng, DType::I64, Layout::row_major(&shape, 0), 1)
     })
+}
+
+#[test]
+fn very_long_lines_take_larger_tiles() -> Result<()> {
+    let len = 64 * large_len() + 5;
+    let sums = device().full(&[len], 1_f32)?.cumsum(Axis(0))?;
+    let counts = (sums.lazy().index(Axis(0)) + 1).cast::<f32>();
+    assert_eq!(counts.ne(&sums).count()?.item()?, 0);
+    Ok(())
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 use ndarray::Axis;
-use warpkit::{DType, Device, DeviceArray, Element, Expr, Mask, bf16, f16};
+use warpkit::{DType, Device, DeviceArray, DeviceRef, DeviceView, Element, Expr, Mask, bf16, f16};
 use warpkit_workspace::number::Number;
 
 use super::{Layout, Value};
@@ -32,7 +32,8 @@ pub trait Typed: Element {
     fn from_value(value: Value) -> Self;
     fn to_value(self) -> Value;
     fn array(array: DeviceArray<Self>) -> Array;
-    fn of_array(array: &mut Array) -> &mut DeviceArray<Self>;
+    fn of_array(array: &Array) -> &DeviceArray<Self>;
+    fn of_array_mut(array: &mut Array) -> &mut DeviceArray<Self>;
     fn lazy(expression: Expr<'_, Self>) -> Lazy<'_>;
     fn of_lazy<'a, 'b>(lazy: &'b Lazy<'a>) -> &'b Expr<'a, Self>;
 }
@@ -63,7 +64,12 @@ macro_rules! types {
                 Array::$variant(array)
             }
 
-            fn of_array(array: &mut Array) -> &mut DeviceArray<Self> {
+            fn of_array(array: &Array) -> &DeviceArray<Self> {
+                let Array::$variant(array) = array else { panic!("not {}", Self::DTYPE) };
+                array
+            }
+
+            fn of_array_mut(array: &mut Array) -> &mut DeviceArray<Self> {
                 let Array::$variant(array) = array else { panic!("not {}", Self::DTYPE) };
                 array
             }
@@ -192,27 +198,44 @@ impl Stored {
         self.buffer.view(&self.layout)
     }
 
-    /// Evaluates `expression` into an array with `layout`, and gives its elements in row-major
-    /// order. Fails if anything around them has changed.
+    pub fn dtype(&self) -> DType {
+        self.buffer.dtype()
+    }
+
+    pub fn view<T: Typed>(&self) -> Result<DeviceView<'_, T>> {
+        Ok(self.layout.view(T::of_array(&self.buffer))?)
+    }
+
+    /// Lends the array as a mutable view, and gives its elements afterwards in row-major order.
+    /// Fails if anything around them has changed.
+    pub fn write<T: Typed>(
+        &mut self,
+        work: &mut dyn FnMut(&mut DeviceRef<T>) -> warpkit::Result<()>,
+    ) -> Result<Vec<Value>> {
+        self.layout.lend(T::of_array_mut(&mut self.buffer), work)?;
+        self.read_back()
+    }
+
+    fn read_back(&self) -> Result<Vec<Value>> {
+        let (mut buffer, guard) = (self.buffer.values()?, GUARD.cast(self.dtype()));
+        let take = |at: usize| std::mem::replace(&mut buffer[at], guard);
+        let result = self.layout.positions().into_iter().map(take).collect();
+        if let Some(at) = buffer.iter().position(|&value| value != guard) {
+            let offset = at as isize - self.layout.start as isize;
+            bail!("the guard at offset {offset} became {:?}", buffer[at]);
+        }
+        Ok(result)
+    }
+
+    /// Evaluates `expression` into an array with `layout`, and gives what [`write`](Self::write) does.
     pub fn eval_into(
         device: &Device,
         expression: &Lazy<'_>,
         layout: &Layout,
     ) -> Result<Vec<Value>> {
         let dtype = expression.dtype();
-        let guard = GUARD.cast(dtype);
-        let mut out = Array::upload(device, dtype, &vec![guard; layout.buffer_len()])?;
-        with_type!(Element, dtype, T => {
-            layout.lend(T::of_array(&mut out), &mut |out| expression.typed::<T>().eval_into(out))?
-        });
-        let mut buffer = out.values()?;
-        let take = |at: usize| std::mem::replace(&mut buffer[at], guard);
-        let result = layout.positions().into_iter().map(take).collect();
-        if let Some(at) = buffer.iter().position(|&value| value != guard) {
-            let offset = at as isize - layout.start as isize;
-            bail!("the guard at offset {offset} became {:?}", buffer[at]);
-        }
-        Ok(result)
+        let mut out = Self::new(device, dtype, layout.clone(), &mut || GUARD)?;
+        with_type!(Element, dtype, T => out.write(&mut |out| expression.typed::<T>().eval_into(out)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use warpkit_kernels::fusion::{Settings, THREADS};
 use warpkit_kernels::index::masks::STRETCH;
-use warpkit_kernels::index::{COMPACT, MARK};
+use warpkit_kernels::index::{COMPACT, MARK, VISIT};
 use warpkit_kernels::vector::VECTOR_BYTES;
 use warpkit_std::warp::WARP_SIZE;
 
@@ -13,13 +13,17 @@ use crate::grid::Grid;
 use crate::info::DeviceInfo;
 use crate::program::{Goals, Program, StepId};
 
+/// The elements that a thread gathers or scatters. Each takes two trips to memory, one after the other.
+const VISITED: u32 = 8;
+
 fn row_major<'a>(device: &DeviceInfo, program: &'a Program<'_>, shape: &'a [usize]) -> Space<'a> {
     let mut space = Space::new(program, shape, is_large(device, shape.iter().product()));
     space.dimensions[0] = space.runs(|_| true, None);
     space
 }
 
-fn reading(step: StepId) -> Goals {
+/// The goal of computing `step`.
+pub(crate) fn reading(step: StepId) -> Goals {
     Goals {
         read: Some(step),
         ..Goals::default()
@@ -69,4 +73,24 @@ pub(crate) fn compact(
         space.access(of, 1)
     });
     (launch, stretches(&space))
+}
+
+/// The launch that reaches `goals` for each element of `shape`.
+pub(crate) fn visit(
+    device: &DeviceInfo,
+    program: &Program<'_>,
+    shape: &[usize],
+    goals: Goals,
+) -> (Launch, Grid) {
+    let space = row_major(device, program, shape);
+    let settings = Settings {
+        width_shift: 0,
+        vectors: largest_batch(program).min(VISITED),
+        variant: 0,
+    };
+    let launch = space.launch(VISIT.info(), settings, goals, |of| space.access(of, 1));
+    let blocks = space
+        .length(0)
+        .div_ceil((THREADS * settings.vectors).into());
+    (launch, Grid::blocks(blocks))
 }

@@ -1,6 +1,7 @@
 //! Plans for pasted kernels: the skeleton, the batch, and how each operand is reached.
 
 pub(crate) mod index;
+pub(crate) mod labels;
 mod map;
 mod reduce;
 pub(crate) mod scan;
@@ -29,6 +30,17 @@ const BATCH_COST: u32 = 2000;
 fn largest_batch(program: &Program<'_>) -> u32 {
     let affordable = BATCH_COST / program.cost().max(1);
     1 << affordable.clamp(1, MAX_BATCH as u32).ilog2()
+}
+
+/// A batch of up to this many instructions fits the registers that a skeleton allows.
+const LIGHT_COST: u32 = 800;
+
+/// Whether the batches of `launch` are cheap enough to be held to its skeleton's registers.
+fn is_light(launch: &Launch, program: &Program<'_>) -> bool {
+    let recipe = &launch.recipe;
+    let mut operands = recipe.operands.iter();
+    operands.all(|reach| reach.is_linear[recipe.batch_dimension])
+        && program.cost() * recipe.settings.width() * recipe.settings.vectors <= LIGHT_COST
 }
 
 /// The bytes in the widest element that `program` loads or stores.

@@ -8,7 +8,7 @@ use warpkit_kernels::walk::SmallDivisor;
 use warpkit_std::KernelInfo;
 
 use super::space::Space;
-use super::{Launch, is_large, largest_batch, widest};
+use super::{LIGHT_COST, Launch, is_large, largest_batch, widest};
 use crate::grid::Grid;
 use crate::info::DeviceInfo;
 use crate::program::{Access, Goals, Operand, Program};
@@ -25,8 +25,6 @@ const ACROSS_BLOCKS: u64 = 3;
 /// With this many groups for each multiprocessor, a block takes at least two. Each thread then
 /// reads more before it has to merge.
 const PLENTY_OF_GROUPS: u64 = 32;
-/// A batch of up to this many instructions fits the registers that a skeleton allows.
-const LIGHT_COST: u32 = 800;
 
 pub(crate) struct ReducePlan<'a> {
     space: Space<'a>,

@@ -7,9 +7,10 @@ use warpkit_kernels::walk::{Divisor, SmallDivisor};
 use warpkit_std::GlobalPtr;
 
 use super::space::Space;
-use super::{Launch, is_large, largest_batch, widest};
+use super::{Launch, is_large, is_light, largest_batch, widest};
 use crate::grid::Grid;
 use crate::info::DeviceInfo;
+use crate::layout::Layout;
 use crate::program::{Access, Goals, Operand, Program};
 
 /// The most columns that a tile takes whole. With more, few threads would share each.
@@ -18,11 +19,27 @@ const MOST_WHOLE_COLUMNS: u64 = 64;
 const RECTANGLE_COLUMNS: u64 = 32;
 /// With this many lines side by side for each multiprocessor, a thread for each keeps memory busy.
 const PLENTY_OF_LINES: u64 = 512;
-/// The bytes of values that a thread has in a tile, give or take one value. Blocks that wait for
-/// earlier ones leave memory idle unless a multiprocessor holds much else.
-const THREAD_BYTES: u32 = 128;
-/// A card with less shared memory than this gets tiles of half the size, so that it holds several.
-const AMPLE_SHARED_BYTES: u32 = 96 << 10;
+/// A line of this many elements for each multiprocessor, counting those beside it in its tiles,
+/// spends much of its time looking back.
+const LONG_LINE: u64 = 1 << 17;
+/// With a shorter side, neighbouring rows share their sectors through the cache.
+const LEAST_TRANSPOSED_SIDE: usize = 16;
+
+/// Whether an operand of a scan of `len` elements is dense across the rows of the tiles. They would
+/// use one element of each sector, so it is faster to store the input first, and scan it in place.
+pub(crate) fn is_transposed(layout: &Layout, len: usize) -> bool {
+    let mut strides = layout
+        .axes()
+        .rev()
+        .filter(|&(side, _)| side > 1)
+        .map(|(side, stride)| (side, stride.abs()));
+    let is_long = |side| side >= LEAST_TRANSPOSED_SIDE;
+    layout.len() == len
+        && strides
+            .next()
+            .is_some_and(|(side, stride)| is_long(side) && stride > 1)
+        && strides.any(|(side, stride)| is_long(side) && stride == 1)
+}
 
 pub(crate) struct ScanPlan {
     /// With null pointers for the tree.
@@ -80,6 +97,18 @@ impl Tile {
     }
 }
 
+/// The bytes of values that a thread has in a tile, give or take one value. A multiprocessor must
+/// hold a few tiles, so that memory stays busy while some wait. Larger ones look back less often.
+fn thread_bytes(device: &DeviceInfo, length: u64, columns: u64) -> u32 {
+    let is_long = columns <= MOST_WHOLE_COLUMNS
+        && length * columns >= u64::from(device.multiprocessors()) * LONG_LINE;
+    match device.shared_bytes_per_block() >> 10 {
+        ..96 => 64,
+        200.. if is_long => 256,
+        _ => 128,
+    }
+}
+
 /// The look-back's radix, as a power of two. A higher one has fewer nodes wait for each other, but
 /// more of them to be read by a column's `lanes`.
 fn radix_shift(lanes: u64) -> u32 {
@@ -100,8 +129,7 @@ impl ScanPlan {
         let (mut rows, mut columns) = (count(&shape[..=axis]), count(&shape[axis + 1..]));
         let mut space = Space::new(program, shape, is_large(device, len as usize));
 
-        let is_ample = device.shared_bytes_per_block() >= AMPLE_SHARED_BYTES;
-        let depth = (THREAD_BYTES >> u32::from(!is_ample)) / skeleton.value_bytes - 1;
+        let depth = thread_bytes(device, length, columns) / skeleton.value_bytes - 1;
         let batch = largest_batch(program).min(BATCH_BYTES as u32 / skeleton.value_bytes);
         let full = batch.min(VECTOR_BYTES as u32 / widest(program).max(skeleton.value_bytes));
         let mut tile = Tile::new([rows, columns, length], depth.into(), full.into());
@@ -144,6 +172,12 @@ impl ScanPlan {
         let access = |operand: &Operand<'_>| space.access(operand, width);
         let mut launch = space.launch(skeleton.kernel.info(), settings, goals, access);
         launch.recipe.batch_dimension = usize::from(tile.path == Path::Rectangles);
+        // With no bound, the assembler aims at one more block, and spills for all but these.
+        let fits_more = matches!(
+            (tile.path, skeleton.value_bytes),
+            (Path::Lines, _) | (Path::Column, 4)
+        );
+        launch.recipe.limits_registers = !fits_more && is_light(&launch, program);
 
         let across = columns.div_ceil(tile.columns);
         let tiles = across * rows.div_ceil(tile.rows);
