@@ -1,6 +1,6 @@
 //! `kmeans` on tables.
 
-use ndarray::{Array1, Array2, ShapeBuilder, array};
+use ndarray::{Array1, Array2, Axis, ShapeBuilder, array};
 use ndarray_npy::{read_npy, write_npy};
 
 use crate::Folder;
@@ -32,6 +32,33 @@ fn finds_groups_in_any_type_and_memory_order() {
         );
         let line = format!("cluster {b}: 2 points around [1000000000501, 1000000000000]");
         assert!(printed.contains(&line), "{printed}");
+    }
+}
+
+/// Evenly spread points take many rounds.
+#[test]
+fn ends_with_each_point_nearest_to_the_mean_of_its_own_cluster() {
+    let (folder, mut rng) = (Folder::new(), fastrand::Rng::with_seed(0));
+    let points = Array2::from_shape_simple_fn((300, 2), || rng.f64());
+    write_npy(folder.path("in.npy"), &points).unwrap();
+    let printed = folder.run("kmeans in.npy labels.npy --clusters 5");
+    assert!(
+        printed.contains("settled") && !printed.contains("round 1\n"),
+        "{printed}"
+    );
+    let labels = labels(&folder);
+    let means = [0, 1, 2, 3, 4].map(|cluster| {
+        let rows: Vec<_> = (0..300).filter(|&row| labels[row] == cluster).collect();
+        points.select(Axis(0), &rows).mean_axis(Axis(0)).unwrap()
+    });
+    for (point, &label) in points.outer_iter().zip(&labels) {
+        let squares = means.each_ref().map(|mean| (mean - &point).pow2().sum());
+        assert!(
+            squares
+                .iter()
+                .all(|&other| squares[label as usize] <= other),
+            "{point}"
+        );
     }
 }
 
