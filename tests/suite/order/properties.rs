@@ -149,9 +149,9 @@ fn values_are_found_in_sorted_arrays() -> Result<()> {
         if step < 0 {
             stored.reverse();
         }
-        let mut stored = Array::upload(device(), dtype, &stored)?;
+        let stored = Array::upload(device(), dtype, &stored)?;
         let places = with_type!(Element, dtype, T => {
-            let sorted = T::of_array(&mut stored).slice(ndarray::s![..;step])?;
+            let sorted = T::of_array(&stored).slice(ndarray::s![..;step])?;
             sorted.searchsorted(sought.lazy()?.typed::<T>(), side)?
         });
         compare_values(&shape, &Array::from(places).values()?, &|at| {
