@@ -291,7 +291,8 @@ warpkit_std::module! {
     TOP_64: top::Top = top::top::<u64>, top::bounds::<u64>();
     COUNT_32: radix::Pass = radix::count::<u32>, Bounds::threads(512).min_blocks(2);
     COUNT_64: radix::Pass = radix::count::<u64>, Bounds::threads(512).min_blocks(2);
-    SCATTER_32: radix::Pass = radix::scatter::<u32, 16>, Bounds::threads(512).min_blocks(2);
+    SCATTER_32: radix::Pass = radix::scatter::<u32, 12>, Bounds::threads(384).min_blocks(2);
     SCATTER_64: radix::Pass = radix::scatter::<u64, 8>, Bounds::threads(256).min_blocks(3);
+    PLACE: radix::Pass = radix::place, Bounds::threads(radix::DIGITS);
     REFINE: radix::Pass = radix::refine, Bounds::threads(radix::DIGITS);
 }

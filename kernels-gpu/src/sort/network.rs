@@ -22,6 +22,10 @@ pub const ITEMS: usize = 8;
 /// The entries of a block, and so the longest line.
 pub const CAPACITY: u32 = THREADS * ITEMS as u32;
 
+/// The choice to compare entries with 32-bit keys as `f64`. The integer units bound the network, and
+/// that takes some of their work away on a card that is fast in `f64`.
+pub const AS_FLOATS: u8 = 1;
+
 /// A key, and the tag that breaks its ties.
 #[derive(Clone, Copy)]
 pub(super) struct Entry<W> {
@@ -30,14 +34,28 @@ pub(super) struct Entry<W> {
 }
 
 impl<W: Bits> Entry<W> {
+    /// An entry with a 32-bit key, as one number.
     #[inline]
-    fn is_before(self, other: Self) -> bool {
-        if W::IS_WIDE {
-            return (self.key < other.key) | (self.key == other.key) & (self.tag < other.tag);
+    fn joined(self) -> u64 {
+        self.key.to_word() << 32 | u64::from(self.tag)
+    }
+
+    #[inline]
+    pub fn is_before(self, other: Self) -> bool {
+        match W::IS_WIDE {
+            true => (self.key < other.key) | (self.key == other.key) & (self.tag < other.tag),
+            false => self.joined() < other.joined(),
         }
-        // As one number, they take two instructions.
-        let joined = |entry: Self| entry.key.to_word() << 32 | u64::from(entry.tag);
-        joined(self) < joined(other)
+    }
+
+    /// For a 32-bit key and a 16-bit tag, an entry with the same order and the same tag in its low
+    /// half, whose bits are those of a positive, finite `f64`.
+    #[inline]
+    fn as_float(self) -> Self {
+        Self {
+            key: self.key >> 2,
+            tag: (self.key.to_word() as u32) << 30 | self.tag,
+        }
     }
 
     #[inline]
@@ -64,11 +82,15 @@ const MERGE: [[usize; 2]; 12] = [
 ];
 
 #[inline]
-fn compare_pairs<W: Bits, const N: usize>(entries: &mut Entries<W>, pairs: [[usize; 2]; N]) {
+fn compare_pairs<W: Bits, const N: usize>(
+    entries: &mut Entries<W>,
+    pairs: [[usize; 2]; N],
+    is_before: impl Fn(Entry<W>, Entry<W>) -> bool,
+) {
     for pair in 0..N {
         let [low, high] = pairs[pair];
         let (first, second) = (entries[low], entries[high]);
-        let swaps = second.is_before(first);
+        let swaps = is_before(second, first);
         entries[low] = Entry::choose(swaps, second, first);
         entries[high] = Entry::choose(swaps, first, second);
     }
@@ -80,16 +102,17 @@ fn compare_pairs<W: Bits, const N: usize>(entries: &mut Entries<W>, pairs: [[usi
 pub(super) fn sort<W: Bits>(
     entries: &mut Entries<W>,
     lanes: u32,
+    is_before: impl Fn(Entry<W>, Entry<W>) -> bool + Copy,
     exchange: impl Fn(&Entries<W>, u32) -> Entries<W>,
 ) {
     let keep_half = |entries: &mut Entries<W>, others: Entries<W>, bit: u32| {
         let is_low = thread::thread_idx_x() & bit == 0;
         for i in 0..ITEMS {
-            let takes_other = others[i].is_before(entries[i]) == is_low;
+            let takes_other = is_before(others[i], entries[i]) == is_low;
             entries[i] = Entry::choose(takes_other, others[i], entries[i]);
         }
     };
-    compare_pairs(entries, SORT);
+    compare_pairs(entries, SORT, is_before);
     let mut sorted_lanes = 1;
     while sorted_lanes < lanes {
         // Comparing one sorted run with the next one's mirror image leaves two bitonic halves.
@@ -100,7 +123,7 @@ pub(super) fn sort<W: Bits>(
             keep_half(entries, exchange(entries, distance), distance);
             distance /= 2;
         }
-        compare_pairs(entries, MERGE);
+        compare_pairs(entries, MERGE, is_before);
         sorted_lanes *= 2;
     }
 }
@@ -196,17 +219,23 @@ pub(super) unsafe fn network<W: Bits>(p: &Network) {
     let count = (p.job.length as u32 + lanes - 1 - lane) >> shift;
     // SAFETY: the line exists, and `count` of its positions are `lane` modulo `lanes`.
     let words: [W; ITEMS] = unsafe { sorter.read([line, lane.into()], lanes, count) };
+    let as_floats = !W::IS_WIDE && sorter.choice == AS_FLOATS;
     let mut entries: Entries<W> = from_fn(|i| {
         // SAFETY: no other entry of the block has this tag.
         unsafe { stash.offset(tag(i, id)).write(words[i]) };
         let key = sorter.key(words[i]);
-        Entry {
+        let entry = Entry {
             key: if (i as u32) < count { key } else { W::LAST },
             tag: tag(i, id),
-        }
+        };
+        if as_floats { entry.as_float() } else { entry }
     });
 
-    sort(&mut entries, lanes, |entries, mask| {
+    let is_before = |first: Entry<W>, second: Entry<W>| {
+        let by_floats = f64::from_bits(first.joined()) < f64::from_bits(second.joined());
+        (as_floats & by_floats) | (!as_floats & first.is_before(second))
+    };
+    sort(&mut entries, lanes, is_before, |entries, mask| {
         if mask < WARP_SIZE {
             return shuffled(entries, mask);
         }

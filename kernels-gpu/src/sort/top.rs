@@ -107,7 +107,12 @@ impl<W: Bits> Candidates<W> {
             _ => padding,
         });
         // Unrolled, the network would be three times the code.
-        network::sort(&mut entries, hint::opaque(WARP_SIZE), network::shuffled);
+        network::sort(
+            &mut entries,
+            hint::opaque(WARP_SIZE),
+            Entry::is_before,
+            network::shuffled,
+        );
         warp::sync_warp();
         let first_rank = lane * ITEMS as u32;
         if first_rank < kept {

@@ -38,10 +38,17 @@ fn short_lines_are_sorted() -> Result<()> {
     })
 }
 
-/// The network ends at 2,048. A tile has 2,048, 3,072 or 4,096 elements, and two make two chunks.
+/// The network ends at 2,048. A chunk has up to 6,144 elements, or of 64 bits, 3,072 or 2,048.
 fn check_long_lines(calls: [Call; 2]) -> Result<()> {
-    let lengths = around([2050, 3072, 4096, scaled(2560, 8192)]).chain([scaled(8193, 300_001)]);
-    let cases = lengths.zip(DTYPES.into_iter().rev().cycle());
+    let every_type = DTYPES.map(|dtype| (2049, dtype));
+    let wide = around([3072, 4096]).zip([DType::F64, DType::I64].into_iter().cycle());
+    let narrow = around([6144]).zip([DType::Bf16, DType::F32, DType::U16]);
+    let longer = [(scaled(13_001, 300_001), DType::I32)];
+    let cases = every_type
+        .into_iter()
+        .chain(wide)
+        .chain(narrow)
+        .chain(longer);
     for_each(cases, |(length, dtype), rng| {
         let call = pick(rng, &calls);
         check_with(rng, call, dtype, length)
@@ -58,15 +65,16 @@ fn long_lines_are_argsorted() -> Result<()> {
     check_long_lines([Call::Argsort, Call::ArgsortDescending])
 }
 
-/// Their counts are summed in groups, and each chunk has several tiles.
+/// From 16 spans on their counts are summed in groups, and in the last case a span has two chunks.
 #[test]
 fn lines_of_many_chunks_are_sorted() -> Result<()> {
     let cases = [
-        (Call::Argsort, DType::U8, [3, scaled(53_000, 530_000)]),
+        (Call::Argsort, DType::U8, [2, scaled(98_000, 530_000)]),
+        (Call::Top(200), DType::I64, [3, scaled(35_000, 100_000)]),
         (
             Call::Sort,
             scaled(DType::U8, DType::F32),
-            [1, scaled(70_001, 5_000_001)],
+            [1, scaled(70_001, 2_000_001)],
         ),
     ];
     for_each(cases, |(call, dtype, shape), rng| {

@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 use warpkit_kernels::fusion::operations::bitxor;
 use warpkit_kernels::sort::key::Fragments;
-use warpkit_kernels::sort::radix::{Digit, Pass, Pivot, choice};
-use warpkit_kernels::sort::{Job, REFINE, Sizes, given};
-use warpkit_std::GlobalPtr;
+use warpkit_kernels::sort::radix::{Digit, Pass, Pivot};
+use warpkit_kernels::sort::{Job, PLACE, REFINE, Sizes, given};
+use warpkit_std::{GlobalPtr, Kernel};
 
 use super::{Direction, Ranked, Wanted};
 use crate::array::RawView;
@@ -115,10 +115,11 @@ impl Step<'_, '_, '_> {
     ///
     /// # Safety
     /// The stage was planned for this step's job, and whatever else it names is ready for it.
+    /// `sizes` are the step's own, unless the skeleton uses none of the job's arrays.
     unsafe fn launch<P: Copy>(
         &mut self,
         stage: &Stage<P>,
-        variant: u32,
+        sizes: Sizes,
         digit: Option<Digit>,
     ) -> Result<()> {
         let reader = self.reader;
@@ -127,94 +128,87 @@ impl Step<'_, '_, '_> {
             apply: Some(digit.map_or(reader.key, |digit| reader.digits[digit as usize])),
             ..Goals::default()
         };
-        let pasted = (self.plan).launch(stage.skeleton.info(), stage.batch, variant, goals);
+        let (skeleton, variant) = (stage.skeleton, sizes.variant(stage.choice));
+        let pasted = (self.plan).launch(skeleton.info(), stage.batch, variant, goals);
         // SAFETY: `Lines::step` has made the job's arrays, and given them and the operands to
         // `enqueue`. The caller ensures the rest.
-        unsafe {
-            fused::launch(
-                self.queue,
-                stage.skeleton,
-                &pasted,
-                stage.grid,
-                &stage.params,
-            )
-        }
+        unsafe { fused::launch(self.queue, skeleton, &pasted, stage.grid, &stage.params) }
     }
 
-    fn radix(&mut self, pivots: u64) -> Result<Radix> {
+    /// # Safety
+    /// The grid is as `kernel` asks, which has no holes, and `pass` is counted.
+    unsafe fn launch_plain(
+        &mut self,
+        kernel: &'static Kernel<Pass>,
+        grid: Grid,
+        pass: &Pass,
+    ) -> Result<()> {
+        let recipe = Recipe::without_holes(kernel.info());
+        // SAFETY: the pass names only scratch, and the caller ensures what the kernel asks.
+        unsafe { self.queue.launch_pasted(kernel, &recipe, grid, pass, &[]) }
+    }
+
+    /// The plan of a radix pass, and its parameters with new tables.
+    fn radix(&mut self, pivots: u64) -> Result<(RadixPlan, Pass)> {
         let index_bytes = match self.has_long_indices {
             true => self.sizes.indices,
             false => self.sizes.indices.min(4),
         };
-        let plan = RadixPlan::new(self.queue.info(), &self.job, self.width, index_bytes.into());
-        let [count_bytes, sum_bytes] = plan.table_bytes();
-        let sums = self.queue.scratch(sum_bytes + count_bytes)?;
-        let tables = [sums + sum_bytes as u64, sums, pivots];
-        Ok(Radix { plan, tables })
+        let plan = RadixPlan::new(self.queue.info(), self.job, self.width, index_bytes.into());
+        let bytes: u64 = plan.table_bytes().iter().sum();
+        let pass = plan.pass(self.queue.scratch(bytes as usize)?, pivots);
+        Ok((plan, pass))
     }
 
-    /// Counts the digits that byte number `byte` gives.
-    ///
     /// # Safety
-    /// `radix` is this step's own. If `digit` needs pivots, it has a written one for each line.
-    unsafe fn count(&mut self, radix: &Radix, byte: u32, digit: Digit) -> Result<Pass> {
-        let pass = radix.plan.pass(self.job, byte, radix.tables);
-        let [_, sum_bytes] = radix.plan.table_bytes();
-        // SAFETY: the tables are scratch of the plan's sizes, and the caller ensures the pivots.
+    /// The plan and the tables are from [`radix`](Self::radix). If `digit` needs pivots, the pass
+    /// has a written one for each line.
+    unsafe fn count(&mut self, plan: &RadixPlan, pass: Pass, digit: Digit) -> Result<()> {
+        let [sum_bytes, ..] = plan.table_bytes();
+        // SAFETY: the caller ensures the tables and the pivots, and counting writes no result.
         unsafe {
-            self.queue.zero(pass.sums.address(), sum_bytes)?;
-            self.launch(&radix.plan.count(pass), 0, Some(digit))?;
+            self.queue.zero(pass.sums.address(), sum_bytes as usize)?;
+            self.launch(&plan.count(pass), Sizes::default(), Some(digit))
         }
-        Ok(pass)
     }
 
-    /// Writes the results in the order of those digits.
+    /// Writes the results in the order of their digits.
     ///
     /// # Safety
     /// As for [`count`](Self::count).
-    unsafe fn pass(&mut self, radix: &Radix, byte: u32, digit: Digit) -> Result<()> {
-        let chosen = |is_wanted: bool, bit: u8| if is_wanted { bit } else { 0 };
-        let choice = chosen(self.job.kept < self.job.length, choice::DROPS)
-            | chosen(
-                self.has_long_indices && self.sizes.indices > 0,
-                choice::LONG_INDICES,
-            );
-        // SAFETY: the caller ensures what counting needs, and the scatter has the same parameters.
+    unsafe fn pass(&mut self, plan: &RadixPlan, pass: Pass, digit: Digit) -> Result<()> {
+        let scatter = plan.scatter(pass, self.has_long_indices && self.sizes.indices > 0);
+        // SAFETY: the caller ensures what counting needs, and the others have the same parameters.
         unsafe {
-            let pass = self.count(radix, byte, digit)?;
-            self.launch(
-                &radix.plan.scatter(pass),
-                self.sizes.variant(choice),
-                Some(digit),
-            )
+            self.count(plan, pass, digit)?;
+            self.launch_plain(&PLACE, plan.spans(), &pass)?;
+            self.launch(&scatter, self.sizes, Some(digit))
         }
     }
 
-    /// Finds in each line the key of the last element that the job keeps.
-    fn find_pivots(&mut self) -> Result<Radix> {
-        let bytes = self.job.lines as usize * size_of::<Pivot>();
+    fn sort_by_byte(&mut self, byte: u32) -> Result<()> {
+        let (plan, mut pass) = self.radix(0)?;
+        pass.shift = byte * u8::BITS;
+        // SAFETY: the plan and the tables are this step's, and these digits need no pivots.
+        unsafe { self.pass(&plan, pass, Digit::Byte) }
+    }
+
+    /// Finds in each line the key of the last element that is kept, and splits the line there.
+    fn select(&mut self) -> Result<()> {
+        let bytes = (self.job.lines as usize).saturating_mul(size_of::<Pivot>());
         let pivots = self.queue.scratch(bytes)?;
-        let radix = self.radix(pivots)?;
-        let (recipe, grid) = (
-            Recipe::without_holes(REFINE.info()),
-            Grid::blocks(self.job.lines),
-        );
+        let (plan, mut pass) = self.radix(pivots)?;
         // SAFETY: the scratch has a pivot for each line, and each refinement follows its count.
         unsafe {
             self.queue.zero(pivots, bytes)?;
             for byte in (0..self.width as u32).rev() {
-                let pass = self.count(&radix, byte, Digit::ByteNearPivot)?;
-                (self.queue).launch_pasted(&REFINE, &recipe, grid, &pass, &[])?;
+                pass.shift = byte * u8::BITS;
+                self.count(&plan, pass, Digit::ByteNearPivot)?;
+                self.launch_plain(&REFINE, Grid::blocks(self.job.lines), &pass)?;
             }
+            self.pass(&plan, pass, Digit::SideOfPivot)
         }
-        Ok(radix)
     }
-}
-
-/// A plan for radix passes, and the addresses of its counts, sums and pivots.
-struct Radix {
-    plan: RadixPlan,
-    tables: [u64; 3],
 }
 
 impl Lines<'_> {
@@ -296,14 +290,9 @@ impl Lines<'_> {
     /// The first `kept` of each line, which fits a block's network.
     pub fn network(&self, kept: usize, wanted: Wanted) -> Result<Ranked> {
         self.step([kept, 1], wanted, |step| {
+            let stage = plan::network(step.queue.info(), step.job, step.width);
             // SAFETY: the stage is planned for this job, and names nothing else.
-            unsafe {
-                step.launch(
-                    &plan::network(step.job, step.width),
-                    step.sizes.variant(0),
-                    None,
-                )
-            }
+            unsafe { step.launch(&stage, step.sizes, None) }
         })
     }
 
@@ -317,25 +306,17 @@ impl Lines<'_> {
         self.step([kept, parts], wanted, |step| {
             let stage = plan::top(step.job, step.width, parts as u64);
             // SAFETY: the stage is planned for this job, and names nothing else.
-            unsafe { step.launch(&stage, step.sizes.variant(0), None) }
+            unsafe { step.launch(&stage, step.sizes, None) }
         })
     }
 
     /// The lines, in the order of byte number `byte` of their keys.
     pub fn sort_by_byte(&self, byte: u32, wanted: Wanted) -> Result<Ranked> {
-        self.step([self.length, 1], wanted, |step| {
-            let radix = step.radix(0)?;
-            // SAFETY: the tables are this step's, and these digits need no pivots.
-            unsafe { step.pass(&radix, byte, Digit::Byte) }
-        })
+        self.step([self.length, 1], wanted, |step| step.sort_by_byte(byte))
     }
 
     /// The first `kept` of each line, not yet sorted. Ties are in their order.
     pub fn select(&self, kept: usize, wanted: Wanted) -> Result<Ranked> {
-        self.step([kept, 1], wanted, |step| {
-            let radix = step.find_pivots()?;
-            // SAFETY: the tables are this step's, and have the pivots.
-            unsafe { step.pass(&radix, 0, Digit::SideOfPivot) }
-        })
+        self.step([kept, 1], wanted, |step| step.select())
     }
 }

@@ -2,7 +2,7 @@
 
 use warpkit_kernels::fusion::{MAX_BATCH, Settings};
 use warpkit_kernels::sort::network::{self, Network};
-use warpkit_kernels::sort::radix::{self, Pass};
+use warpkit_kernels::sort::radix::{self, Pass, choice};
 use warpkit_kernels::sort::top::{self, Top};
 use warpkit_kernels::sort::{Job, Kernels, NARROW, WIDE};
 use warpkit_kernels::walk::{Divisor, SmallDivisor};
@@ -23,7 +23,9 @@ const TOP_WARPS: u64 = 32;
 /// A part has at least this many times the elements that it keeps, and this many rounds, so that
 /// its final sort is a small share of its time.
 const LEAST_PART: u64 = 16;
-/// The most elements in a part or a chunk, so that 32 bits count them with room to spare.
+/// The threads that a multiprocessor needs to keep memory busy while they count digits.
+const COUNTING_THREADS: u32 = 1024;
+/// The most elements in a part or a span, so that 32 bits count them with room to spare.
 const LONGEST_PART: u64 = 1 << 30;
 
 /// The cost of a program that only loads an array and works out its keys and digits.
@@ -77,6 +79,7 @@ pub(crate) struct Stage<P: 'static> {
     pub params: P,
     pub grid: Grid,
     pub batch: u32,
+    pub choice: u8,
 }
 
 /// The lines of a program's values.
@@ -127,7 +130,7 @@ impl<'a> LinesPlan<'a> {
 }
 
 /// The network that sorts `job`, whose lines fit a block.
-pub(crate) fn network(job: Job, width: Width) -> Stage<Network> {
+pub(crate) fn network(device: &DeviceInfo, job: Job, width: Width) -> Stage<Network> {
     let (kernels, word_bytes) = kernels(width);
     let batch = network::ITEMS as u32;
     let lanes = (job.length as u32).div_ceil(batch).next_power_of_two();
@@ -141,6 +144,11 @@ pub(crate) fn network(job: Job, width: Width) -> Stage<Network> {
         },
         grid: Grid::blocks(blocks).shared_bytes(network::shared_bytes(word_bytes, lanes)),
         batch,
+        choice: if device.f64_slowdown() <= 2 {
+            network::AS_FLOATS
+        } else {
+            0
+        },
     }
 }
 
@@ -162,104 +170,152 @@ pub(crate) fn top(job: Job, width: Width, parts: u64) -> Stage<Top> {
         },
         grid: Grid::blocks((job.lines * parts).div_ceil(top::WARPS.into())),
         batch: network::ITEMS as u32,
+        choice: 0,
     }
 }
 
-/// The chunks of a radix pass, and the tile that moves them.
+/// The chunks and spans of a radix pass, and the tile that moves them.
 pub(crate) struct RadixPlan {
-    kernels: &'static Kernels,
+    count: &'static Kernel<Pass>,
     scatter: &'static Kernel<Pass>,
-    threads: u32,
     batch: u32,
     shared_bytes: u32,
-    lines: u64,
-    chunks: u64,
+    job: Job,
     chunk_length: u64,
+    chunks: u64,
+    chunks_per_span: u64,
+    spans: u64,
 }
 
 impl RadixPlan {
     /// Each element has `width`, and an index of `index_bytes` if that is not 0.
-    pub fn new(device: &DeviceInfo, job: &Job, width: Width, index_bytes: u32) -> Self {
+    pub fn new(device: &DeviceInfo, job: Job, width: Width, index_bytes: u32) -> Self {
         let (kernels, word_bytes) = kernels(width);
-        let scatter = kernels.scatter;
-        let fitting = match word_bytes + index_bytes {
-            ..=4 => MAX_BATCH as u32,
-            ..=8 => 12,
+        let threads = kernels.scatter.info().bounds().max_threads();
+        // The longest batch whose words, indices and digits fit the registers.
+        let fitting = match (word_bytes, index_bytes) {
+            (4, ..=4) if job.kept == job.length => MAX_BATCH as u32,
+            (4, ..=4) | (_, 0) => 12,
             _ => 8,
         };
-        let (threads, batch) = (scatter.info().bounds().max_threads(), fitting);
         let shared_bytes = |batch| radix::shared_bytes(threads, batch, word_bytes + index_bytes);
-        let batch = match shared_bytes(batch) <= device.shared_bytes_per_block() / 2 {
-            true => batch,
-            false => batch / 2,
+        let batch = match shared_bytes(fitting) <= device.shared_bytes_per_block() / 2 {
+            true => fitting,
+            false => fitting / 2,
         };
 
-        let bounds = scatter.info().bounds();
-        let each = device.resident_blocks(bounds.shared_bytes(shared_bytes(batch)));
-        let resident = u64::from(device.multiprocessors() * each);
+        // With one tile to a chunk, blocks that run together write neighbouring bytes, which meet in
+        // L2. With more, memory has to read the sectors that are written in two halves.
+        let chunks = job.length.div_ceil((threads * batch).into());
+        let chunk_length =
+            (job.length.div_ceil(chunks)).next_multiple_of((WARP_SIZE * batch).into());
+        let chunks = job.length.div_ceil(chunk_length);
+
+        let resident = u64::from(device.multiprocessors() * (COUNTING_THREADS / threads));
         // Either one full wave of blocks, or enough waves that the last matters little.
-        let wanted = match job.lines <= resident / 8 {
+        let spans = match job.lines <= resident / 8 {
             true => resident / job.lines,
             false => (4 * resident).div_ceil(job.lines),
         };
-        let tiles = job.length / u64::from(threads * batch);
-        let chunk_length = (job.length.div_ceil(wanted.min(tiles).max(1)))
-            .next_multiple_of((WARP_SIZE * batch).into())
-            .min(LONGEST_PART);
+        let chunks_per_span = chunks.div_ceil(spans).min(LONGEST_PART / chunk_length);
         Self {
-            kernels,
-            scatter,
-            threads,
+            count: kernels.count,
+            scatter: kernels.scatter,
             batch,
             shared_bytes: shared_bytes(batch),
-            lines: job.lines,
-            chunks: job.length.div_ceil(chunk_length),
-            chunk_length,
-        }
-    }
-
-    /// The launch refuses a grid that is too large for this.
-    fn narrow_chunks(&self) -> u32 {
-        self.chunks.min(1 << 31) as u32
-    }
-
-    /// The bytes in the counts, and in their sums.
-    pub fn table_bytes(&self) -> [usize; 2] {
-        let sums = radix::sums_per_line(self.narrow_chunks()).into();
-        let row = self.lines as usize * radix::DIGITS as usize;
-        [(self.chunks, size_of::<u32>()), (sums, size_of::<u64>())]
-            .map(|(rows, size)| row * rows as usize * size)
-    }
-
-    /// The parameters of the pass over byte number `byte`, with tables at those addresses.
-    pub fn pass(&self, job: Job, byte: u32, [counts, sums, pivots]: [u64; 3]) -> Pass {
-        Pass {
             job,
-            counts: GlobalPtr::from_address(counts),
-            sums: GlobalPtr::from_address(sums),
-            pivots: GlobalPtr::from_address(pivots),
-            chunks: SmallDivisor::new(self.narrow_chunks()),
-            chunk_length: self.chunk_length as u32,
-            shift: byte * u8::BITS,
+            chunk_length,
+            chunks,
+            chunks_per_span,
+            spans: chunks.div_ceil(chunks_per_span),
         }
+    }
+
+    /// The bytes in the tables `sums`, `starts`, `counts` and `earlier`, which lie in that order.
+    /// Any that memory holds have fewer than 2^31 rows.
+    pub fn table_bytes(&self) -> [u64; 4] {
+        let sums = radix::sums_per_line(divisor(self.spans).get()).into();
+        let tables = [
+            (sums, 8),
+            (self.spans, 8),
+            (self.spans, 4),
+            (self.chunks, 4),
+        ];
+        tables.map(|(rows, size)| self.job.lines * rows * u64::from(radix::DIGITS) * size)
+    }
+
+    /// The parameters of the pass over the lowest byte, with the tables and pivots at those addresses.
+    pub fn pass(&self, tables: u64, pivots: u64) -> Pass {
+        let bytes = self.table_bytes();
+        let table = |number: usize| {
+            GlobalPtr::<()>::from_address(tables + bytes[..number].iter().sum::<u64>())
+        };
+        Pass {
+            job: self.job,
+            sums: table(0).cast(),
+            starts: table(1).cast(),
+            counts: table(2).cast(),
+            earlier: table(3).cast(),
+            pivots: GlobalPtr::from_address(pivots),
+            chunks: divisor(self.chunks),
+            spans: divisor(self.spans),
+            chunks_per_span: divisor(self.chunks_per_span),
+            chunk_length: self.chunk_length as u32,
+            shift: 0,
+        }
+    }
+
+    /// A block for each span.
+    pub fn spans(&self) -> Grid {
+        Grid::blocks(self.job.lines * self.spans)
     }
 
     pub fn count(&self, params: Pass) -> Stage<Pass> {
         Stage {
-            skeleton: self.kernels.count,
+            skeleton: self.count,
             params,
-            grid: Grid::blocks(self.lines * self.chunks).threads(self.threads),
-            batch: MAX_BATCH as u32,
+            grid: self
+                .spans()
+                .threads(self.scatter.info().bounds().max_threads()),
+            batch: self.batch,
+            choice: 0,
         }
     }
 
-    pub fn scatter(&self, params: Pass) -> Stage<Pass> {
-        let grid = Grid::blocks(self.lines * self.chunks).threads(self.threads);
+    pub fn scatter(&self, params: Pass, has_long_indices: bool) -> Stage<Pass> {
+        let chosen = |is_wanted: bool, bit: u8| if is_wanted { bit } else { 0 };
         Stage {
             skeleton: self.scatter,
             params,
-            grid: grid.shared_bytes(self.shared_bytes),
+            grid: Grid::blocks(self.job.lines * self.chunks).shared_bytes(self.shared_bytes),
             batch: self.batch,
+            choice: chosen(self.job.kept < self.job.length, choice::DROPS)
+                | chosen(has_long_indices, choice::LONG_INDICES),
+        }
+    }
+}
+
+fn divisor(count: u64) -> SmallDivisor {
+    SmallDivisor::new(count.min(1 << 31) as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Technique::{self, *};
+
+    #[test]
+    fn each_technique_gets_only_what_its_kernel_holds() {
+        let cases = [
+            ([256, 1], Network),
+            ([257, 128], Top),
+            ([257, 129], Network),
+            ([2048, 2048], Network),
+            ([2049, 128], Top),
+            ([2049, 129], RadixSelect),
+            ([2049, 2049], RadixSort),
+        ];
+        for ([length, kept], technique) in cases {
+            assert_eq!(Technique::of(length, kept), technique, "{kept} of {length}");
         }
     }
 }

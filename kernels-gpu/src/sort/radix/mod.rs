@@ -1,22 +1,24 @@
 //! Radix sort and radix select, for lines of any length.
 //!
-//! A *pass* looks at one byte of each key, its *digit*. A block owns one chunk of a line. [`count`]
-//! leaves how often each digit occurs in each chunk, from which a block of [`scatter`] works out
-//! where its elements go. A pass thus reads twice, but no block ever waits for another.
+//! A *pass* looks at one byte of each key, its *digit*. `count` finds how often each digit occurs in
+//! each *chunk* of a line, `place` where that puts the chunk's elements, and `scatter` moves them. A
+//! pass thus reads twice, but no block ever waits for another.
 //!
 //! A sort has a pass for each byte, from the lowest. A selection finds the key that has a given
-//! rank from the highest byte down, by [`count`] and [`refine`] alone. One more pass then splits the
+//! rank from the highest byte down, by `count` and `refine` alone. One more pass then splits the
 //! line at that key, and keeps what comes first.
 
+mod count;
 mod digit;
 mod scatter;
 
+pub use count::sums_per_line;
+pub(super) use count::{count, place, refine};
 pub use digit::Digit;
 pub(super) use scatter::scatter;
 pub use scatter::shared_bytes;
-use warpkit_std::atomic::Atomic;
 use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{GlobalPtr, block, shared_array, thread};
+use warpkit_std::{GlobalPtr, thread};
 
 use super::{Bits, Job, Sorter, given, own_warp};
 use crate::fusion::{MAX_BATCH, port};
@@ -25,8 +27,6 @@ use crate::walk::SmallDivisor;
 /// How many digits there are. A block has at least as many threads, and each of the first keeps the
 /// books of one digit.
 pub const DIGITS: u32 = 256;
-/// The chunks whose counts are also summed, so that a block need not add up all the earlier ones.
-pub const CHUNKS_PER_SUM: u32 = 16;
 
 /// What a scatter does besides moving elements. Its choice is a sum of these.
 pub mod choice {
@@ -46,99 +46,40 @@ pub struct Pivot {
     pub below: u64,
 }
 
-/// The parameters of each kernel of a pass.
+/// The parameters of each kernel of a pass. Its tables have a column for each digit, and the rows
+/// of one line after another.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Pass {
     /// The lines. Only a pass by [`Digit::SideOfPivot`] keeps fewer than all their elements.
     pub job: Job,
-    /// The count of each digit in each chunk of each line.
+    /// For each chunk, the count in the earlier chunks of its span.
+    pub earlier: GlobalPtr<u32>,
+    /// For each span, its count.
     pub counts: GlobalPtr<u32>,
-    /// The same, summed over each [`CHUNKS_PER_SUM`] chunks. They start as zeros. Lines with no
-    /// more chunks than that have none.
+    /// The counts of groups of spans, in [`sums_per_line`] rows. They start as zeros.
     pub sums: GlobalPtr<u64>,
+    /// For each span, where in the line its first element with that digit goes.
+    pub starts: GlobalPtr<u64>,
     /// In a selection, each line's pivot. Otherwise null.
     pub pivots: GlobalPtr<Pivot>,
     /// The chunks in a line. Those of all the lines are fewer than 2^31.
     pub chunks: SmallDivisor,
-    /// The elements in each chunk but the last, which has from one to that many: at most 2^31.
+    /// The spans in a line.
+    pub spans: SmallDivisor,
+    /// The chunks in each span but the last, which has from one to that many. Together they have
+    /// at most 2^31 elements.
+    pub chunks_per_span: SmallDivisor,
+    /// The elements in each chunk but the last, which has from one to that many.
     pub chunk_length: u32,
     /// The bits of a key below the pass's byte.
     pub shift: u32,
 }
 
-/// The sums that a line of `chunks` has for each digit.
+/// The element for this thread's digit in row `number` of `table`.
 #[inline]
-pub const fn sums_per_line(chunks: u32) -> u32 {
-    match chunks > CHUNKS_PER_SUM {
-        true => chunks.div_ceil(CHUNKS_PER_SUM),
-        false => 0,
-    }
-}
-
-impl Pass {
-    /// The first of the counts of `chunk` of `line`.
-    #[inline]
-    fn counts_of(&self, line: u32, chunk: u32) -> GlobalPtr<u32> {
-        let number = line * self.chunks.get() + chunk;
-        self.counts.offset(i64::from(number) * i64::from(DIGITS))
-    }
-
-    /// The first of the sums that include `chunk` of `line`.
-    #[inline]
-    fn sums_of(&self, line: u32, chunk: u32) -> GlobalPtr<u64> {
-        let number = line * sums_per_line(self.chunks.get()) + chunk / CHUNKS_PER_SUM;
-        self.sums.offset(i64::from(number) * i64::from(DIGITS))
-    }
-
-    /// How often `digit` occurs in `line` before `chunk`, and in all of it.
-    ///
-    /// # Safety
-    /// [`count`] has run for this pass, and the line, chunk and digit exist.
-    #[inline]
-    unsafe fn occurrences(&self, line: u32, chunk: u32, digit: u32) -> [u64; 2] {
-        let (chunks, mut found) = (self.chunks.get(), [0; 2]);
-        let first = chunk - chunk % CHUNKS_PER_SUM;
-        let counts = self.counts_of(line, first).offset(digit.into());
-        // SAFETY: these are counts and sums of the line, which the caller ensures are written.
-        unsafe {
-            if sums_per_line(chunks) == 0 {
-                add_rows(&mut found, counts, [chunk, chunks]);
-            } else {
-                add_rows(&mut found, counts, [chunk - first; 2]);
-                found[1] = 0;
-                let sums = self.sums_of(line, 0).offset(digit.into());
-                let rows = [chunk / CHUNKS_PER_SUM, sums_per_line(chunks)];
-                add_rows(&mut found, sums, rows);
-            }
-        }
-        found
-    }
-}
-
-/// Adds to each of `totals` as many of a column's first numbers as `rows` has in its place.
-///
-/// # Safety
-/// The table has [`DIGITS`] columns and `rows[1]` rows, which is the larger number.
-#[inline]
-unsafe fn add_rows<T: Bits>(totals: &mut [u64; 2], column: GlobalPtr<T>, rows: [u32; 2]) {
-    /// The loads that are in flight together.
-    const AT_ONCE: usize = 8;
-    let mut first = 0;
-    while first < rows[1] {
-        let numbers: [T; AT_ONCE] = core::array::from_fn(|i| {
-            let row = (first + i as u32).min(rows[1] - 1);
-            // SAFETY: the caller ensures that this row exists.
-            unsafe { column.offset(i64::from(row) * i64::from(DIGITS)).read() }
-        });
-        for i in 0..AT_ONCE {
-            for which in 0..2 {
-                let is_wanted = first + (i as u32) < rows[which];
-                totals[which] += if is_wanted { numbers[i].to_word() } else { 0 };
-            }
-        }
-        first += AT_ONCE as u32;
-    }
+fn row<T>(table: GlobalPtr<T>, number: u32) -> GlobalPtr<T> {
+    table.offset(i64::from(number) * i64::from(DIGITS) + i64::from(thread::thread_idx_x()))
 }
 
 /// A block's chunk, which it takes a *tile* at a time. Each warp has one stretch of a tile, in which
@@ -146,7 +87,6 @@ unsafe fn add_rows<T: Bits>(totals: &mut [u64; 2], column: GlobalPtr<T>, rows: [
 struct Chunk<'a, W> {
     sorter: Sorter<'a, W>,
     line: u32,
-    number: u32,
     /// The position of its first element in the line.
     start: u64,
     length: u32,
@@ -156,13 +96,12 @@ struct Chunk<'a, W> {
 
 impl<'a, W: Bits> Chunk<'a, W> {
     /// # Safety
-    /// This is the first thing that a skeleton's thread does, under the plan's guarantee.
+    /// This is the first thing that a skeleton's thread does, under the plan's guarantee, and the
+    /// line exists. The chunk is empty until it is moved.
     #[inline]
-    unsafe fn of_block(p: &'a Pass, threads: u32) -> Self {
+    unsafe fn of_line(p: &'a Pass, line: u32, threads: u32) -> Self {
         // SAFETY: the caller is a skeleton that has just started.
         let mut sorter = unsafe { Sorter::of_kernel(&p.job) };
-        let (line, number) = p.chunks.div_rem(thread::block_idx_x());
-        let start = u64::from(number) * u64::from(p.chunk_length);
         let mut ports = sorter.expression.holes.ports();
         ports.set(port::GIVEN + given::SHIFT, p.shift);
         let pivot = match p.pivots.is_null() {
@@ -174,12 +113,18 @@ impl<'a, W: Bits> Chunk<'a, W> {
         Self {
             sorter,
             line,
-            number,
-            start,
-            length: (p.job.length - start).min(p.chunk_length.into()) as u32,
+            start: 0,
+            length: 0,
             threads,
             own_warp: own_warp(),
         }
+    }
+
+    /// Becomes chunk `number` of its line. Beyond the last one, it is empty.
+    #[inline]
+    fn move_to(&mut self, p: &Pass, number: u32) {
+        self.start = u64::from(number) * u64::from(p.chunk_length);
+        self.length = (p.job.length.saturating_sub(self.start)).min(p.chunk_length.into()) as u32;
     }
 
     /// The elements that a thread has of a whole tile.
@@ -203,7 +148,12 @@ impl<'a, W: Bits> Chunk<'a, W> {
     #[inline]
     fn own_count(&self, tile: u32) -> u32 {
         let left = self.length.saturating_sub(tile + self.first_slot());
-        ((left + WARP_SIZE - 1) / WARP_SIZE).min(self.batch())
+        #[expect(
+            clippy::manual_div_ceil,
+            reason = "that guards against an overflow, at a cost"
+        )]
+        let rounds = (left + WARP_SIZE - 1) / WARP_SIZE;
+        rounds.min(self.batch())
     }
 
     /// The position in the line of this thread's first element of that tile.
@@ -223,70 +173,5 @@ impl<'a, W: Bits> Chunk<'a, W> {
     #[inline]
     fn digit(&mut self, word: W) -> u32 {
         self.sorter.key(word)
-    }
-}
-
-/// Counts each chunk's digits.
-///
-/// # Safety
-/// The [plan's guarantee](super) holds, with a block of whole warps for each chunk of each line.
-#[inline]
-pub(super) unsafe fn count<W: Bits>(p: &Pass) {
-    // SAFETY: this is the skeleton's first step.
-    let mut chunk = unsafe { Chunk::<W>::of_block(p, thread::block_dim_x()) };
-    let counters = shared_array![u32; DIGITS as usize].as_ptr();
-    let id = thread::thread_idx_x();
-    if id < DIGITS {
-        // SAFETY: each thread has its own counter.
-        unsafe { counters.offset(id).write(0) };
-    }
-    thread::sync_threads();
-
-    // Going backwards leaves in L2 what the scatter reads first.
-    let mut tiles = chunk.length.div_ceil(chunk.tile_length().max(1));
-    while tiles > 0 {
-        tiles -= 1;
-        let tile = tiles * chunk.tile_length();
-        let (words, count) = (chunk.read(tile), chunk.own_count(tile));
-        for i in 0..MAX_BATCH {
-            let digit = chunk.digit(words[i]);
-            if (i as u32) < count && digit < DIGITS {
-                // SAFETY: each digit has a counter, and between the barriers all use it atomically.
-                unsafe { Atomic::from_ptr(counters.offset(digit)) }.fetch_add(1);
-            }
-        }
-    }
-    thread::sync_threads();
-
-    if id < DIGITS {
-        // SAFETY: the counting ended at the barrier. The plan has made room for each chunk's counts,
-        // and for the sums, which this kernel uses only atomically.
-        unsafe {
-            let count = counters.offset(id).read();
-            let counts = p.counts_of(chunk.line, chunk.number);
-            counts.offset(id.into()).write(count);
-            if sums_per_line(p.chunks.get()) > 0 {
-                let sum = p.sums_of(chunk.line, chunk.number).offset(id.into());
-                Atomic::from_ptr(sum).fetch_add(count.into());
-            }
-        }
-    }
-}
-
-/// Gives each line's pivot the pass's byte of the last key that is kept. It has no holes.
-///
-/// # Safety
-/// There is a block for each line, and [`count`] has run by [`Digit::ByteNearPivot`].
-#[inline]
-pub(super) unsafe fn refine(p: &Pass) {
-    let (line, digit) = (thread::block_idx_x(), thread::thread_idx_x());
-    let place = p.pivots.offset(line.into());
-    // SAFETY: the caller ensures that the line exists and is counted.
-    let (pivot, [_, count]) = unsafe { (place.read(), p.occurrences(line, 0, digit)) };
-    let below = pivot.below + block::block_scan(count, 0, |a, b| a + b).exclusive;
-    if below < p.job.kept && p.job.kept <= below + count {
-        let key = pivot.key | u64::from(digit) << p.shift;
-        // SAFETY: only one digit's range has that rank, and the reads ended at the scan's barrier.
-        unsafe { place.write(Pivot { key, below }) };
     }
 }

@@ -1,5 +1,7 @@
 //! Moves a chunk's elements to their places for one digit.
 //!
+//! A block owns one chunk, and a thread a batch of each of its tiles.
+//!
 //! A tile is first sorted into shared memory, so that those with the same digit leave it together.
 //! A *slot* is a place in the tile. Each warp has a counter for each digit, which first counts the
 //! warp's elements, and then holds the slot for its next one.
@@ -8,9 +10,9 @@ use core::array::from_fn;
 
 use warpkit_std::atomic::Atomic;
 use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{SharedPtr, block, hint, shared, shared_array, thread};
+use warpkit_std::{SharedPtr, hint, shared, shared_array, thread};
 
-use super::{Chunk, DIGITS, Pass, choice};
+use super::{Chunk, DIGITS, Pass, choice, row};
 use crate::fusion::MAX_BATCH;
 use crate::sort::{Bits, Column};
 
@@ -113,20 +115,6 @@ unsafe fn take_slot(counters: SharedPtr<u32>, digit: u32, earlier: u32) -> u32 {
     slot
 }
 
-/// Where in its line the chunk's first element goes whose digit is this thread's number.
-///
-/// # Safety
-/// The whole block calls this, and the pass is counted.
-#[inline]
-unsafe fn first_place<W>(p: &Pass, chunk: &Chunk<'_, W>) -> u64 {
-    let [earlier, all] = match thread::thread_idx_x() {
-        // SAFETY: the caller ensures the counts, and the block's line and chunk exist.
-        digit @ ..DIGITS => unsafe { p.occurrences(chunk.line, chunk.number, digit) },
-        _ => [0; 2],
-    };
-    block::block_scan(all, 0, |a, b| a + b).exclusive + earlier
-}
-
 /// `column` from this thread's element `start` on. Accesses to a batch then share one register.
 #[inline]
 fn own_part(column: Column, start: u64) -> Column {
@@ -145,15 +133,22 @@ fn for_each(batch: u32, mut visit: impl FnMut(usize)) {
 }
 
 /// # Safety
-/// As for [`count`](super::count), which has run with the same parameters and digits. A block has
-/// `WARPS` and [`shared_bytes`].
+/// The [plan's guarantee](crate::sort) holds, with a block of `WARPS` and [`shared_bytes`] for each
+/// chunk of each line. `count` and `place` have run with the same parameters and digits.
 #[inline]
 pub(in crate::sort) unsafe fn scatter<W: Bits, const WARPS: usize>(p: &Pass) {
-    // SAFETY: this is the skeleton's first step.
-    let mut chunk = unsafe { Chunk::<W>::of_block(p, WARPS as u32 * WARP_SIZE) };
-    let mut words = chunk.read(0);
-    // SAFETY: the whole block is here, and the caller ensures the counts.
-    let mut next_place = unsafe { first_place(p, &chunk) };
+    let (line, number) = p.chunks.div_rem(thread::block_idx_x());
+    // SAFETY: this is the skeleton's first step, and the block's line exists.
+    let mut chunk = unsafe { Chunk::<W>::of_line(p, line, WARPS as u32 * WARP_SIZE) };
+    chunk.move_to(p, number);
+    let (mut words, mut next_place) = (chunk.read(0), 0);
+    if thread::thread_idx_x() < DIGITS {
+        let span = line * p.spans.get() + p.chunks_per_span.div_rem(number).0;
+        // SAFETY: the caller ensures that both tables are written.
+        next_place = unsafe {
+            row(p.starts, span).read() + u64::from(row(p.earlier, thread::block_idx_x()).read())
+        };
+    }
 
     let (tile, line) = (
         Tile::<W, WARPS>::new(chunk.tile_length()),
