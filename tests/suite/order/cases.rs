@@ -31,7 +31,7 @@ fn zeros_and_nan_keep_their_order_and_their_bits() -> Result<()> {
     for length in [12, 2100] {
         let bits = |i: u32| match i % 4 {
             0 => 0xff80_0001 + i,
-            1 => i / 4 % 2 << 31,
+            1 => (i / 4 % 2) << 31,
             2 => 0x7fc0_1000 - i,
             _ => f32::INFINITY.to_bits(),
         };
