@@ -256,7 +256,7 @@ methods! {
         /// The [`quantile`](Self::quantile) at 0.5: the middle value, or halfway between the two.
         ///
         /// ```
-        /// let x = warpkit::Device::auto()?.upload_slice(&[4, 1, 9, 3])?;
+        /// let x = warpkit::Device::auto()?.upload_slice(&[4i32, 1, 9, 3])?;
         /// assert_eq!(x.median()?.item()?, 3.5);
         /// # warpkit::Result::Ok(())
         /// ```
