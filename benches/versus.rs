@@ -22,8 +22,10 @@ Cases:
   cumsum[-axisN]/TYPE/SHAPE               f16, bf16, f32, f64
   extract/TYPE/SHAPE, select-axisN/TYPE/SHAPE  u8, f16, f32, f64
   sum-labelsK/TYPE/SHAPE                  f32, f64; the rows have K labels
-  stats[-axisN]/TYPE/SHAPE                f32, f64
-  normalize[-axisN]/TYPE/SHAPE            f32, f64
+  stats[-narrow][-axisN]/TYPE/SHAPE       f32, f64; narrow is as on a card with slow f64
+  normalize[-narrow][-axisN]/TYPE/SHAPE   the same
+  softmax[-axisN]/TYPE/SHAPE              f16, bf16, f32, f64; by default along the last axis
+  histogram[-DATA][-BINS]/TYPE/SHAPE      u8, f32, f64; DATA: skewed, constant; by default 256 bins
   normalize-host[-axisN]/TYPE/SHAPE       from an ndarray into an ndarray
   filterRxC[-KERNEL]/TYPE/HxW             u8, f32, f64; KERNEL: shared, general, texture
   filterRxC-rgb/TYPE/HxW, -rgba           three or four interleaved channels
@@ -39,7 +41,8 @@ Cases:
   first-call                              a new expression, up to its result
   cold-start                              a new process, up to its first result
 
-Sets: standard, small, fused, indexing, order, ladder, sizes, shapes, filters, latency, sustained, figures (those but small),
+Sets: standard, small, fused, indexing, order, statistics, ladder, sizes, shapes, filters, latency,
+sustained, figures (those but small),
 kernels, textbook, textbook-small, tenfold, sweep, sweep-aligned, sweep-f32, sweep-f64";
 
 /// Checks each case's result, then times it in turns with its baseline.

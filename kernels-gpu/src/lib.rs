@@ -18,12 +18,14 @@ pub mod dtype;
 pub mod filter;
 pub mod fusion;
 pub mod gray;
+pub mod histogram;
 pub mod index;
 pub mod matmul;
 pub mod matrix;
 pub mod number;
 pub mod reduce;
 pub mod scan;
+pub mod score;
 pub mod sort;
 pub mod stats;
 pub mod textbook;
@@ -44,8 +46,10 @@ pub static MODULES: &[&Module] = &[
     &filter::FILTER,
     &gray::GRAY,
     &transpose::MODULE,
-    &stats::SKELETONS,
-    &stats::ROWS,
+    &stats::wide::MODULE,
+    &stats::narrow::MODULE,
+    &score::softmax::MODULE,
+    &histogram::MODULE,
     &matmul::simple_f16::MODULE,
     &matmul::simple_bf16::MODULE,
     &matmul::simple_f32::MODULE,

@@ -38,6 +38,14 @@ pub trait Real:
 {
     /// Zero.
     const ZERO: Self;
+    /// One.
+    const ONE: Self;
+    /// Positive infinity.
+    const INFINITY: Self;
+    /// Negative infinity.
+    const NEG_INFINITY: Self;
+    /// Not a number.
+    const NAN: Self;
     /// The [`magnitude_bits`](Self::magnitude_bits) of infinity. Only NaN has as many or more.
     const INFINITY_BITS: u32;
     /// The top 32 bits without the sign, which order as magnitudes do.
@@ -46,6 +54,12 @@ pub trait Real:
     fn to_f32(self) -> f32;
     /// `self * factor + addend`, rounded once.
     fn fma(self, factor: Self, addend: Self) -> Self;
+    /// The smaller value. A NaN loses to a number.
+    fn smaller(self, other: Self) -> Self;
+    /// The larger value. A NaN loses to a number.
+    fn larger(self, other: Self) -> Self;
+    /// Rounded toward zero and held within range, and 0 for NaN.
+    fn to_u32(self) -> u32;
 }
 
 macro_rules! primitive {
@@ -80,6 +94,10 @@ macro_rules! real {
 
         impl Real for $type {
             const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const INFINITY: Self = Self::INFINITY;
+            const NEG_INFINITY: Self = Self::NEG_INFINITY;
+            const NAN: Self = Self::NAN;
             const INFINITY_BITS: u32 = (Self::INFINITY.to_bits() >> (8 * size_of::<Self>() - 32)) as u32;
             #[inline]
             fn magnitude_bits(self) -> u32 {
@@ -92,6 +110,18 @@ macro_rules! real {
             #[inline]
             fn fma(self, factor: Self, addend: Self) -> Self {
                 math::mul_add(self, factor, addend)
+            }
+            #[inline]
+            fn smaller(self, other: Self) -> Self {
+                self.min(other)
+            }
+            #[inline]
+            fn larger(self, other: Self) -> Self {
+                self.max(other)
+            }
+            #[inline]
+            fn to_u32(self) -> u32 {
+                self as u32
             }
         }
     )*};
@@ -148,7 +178,7 @@ pub const fn power_of_two(exponent: i32) -> f64 {
 
 /// `a + b`, and what rounding took from it (Knuth's two-sum).
 #[inline]
-pub fn two_sum(a: f64, b: f64) -> (f64, f64) {
+pub fn two_sum<T: Real>(a: T, b: T) -> (T, T) {
     let sum = a + b;
     let taken = sum - a;
     (sum, (a - (sum - taken)) + (b - taken))

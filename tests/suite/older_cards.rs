@@ -73,7 +73,7 @@ fn ampere_multiplies_f64_in_every_layout() -> Result<()> {
 }
 
 #[test]
-fn long_rows_normalize_with_less_shared_memory() -> Result<()> {
+fn long_rows_normalize_where_f64_is_slow() -> Result<()> {
     let cases = [(7, 5), (8, 6)]
         .into_iter()
         .flat_map(|card| [9_000, 30_000].map(|len| (card, len)));

@@ -2,6 +2,7 @@
 
 mod create;
 mod graph;
+mod histogram;
 mod indices;
 mod labels;
 mod masks;
@@ -10,6 +11,7 @@ mod operations;
 mod order;
 mod reductions;
 mod scans;
+mod softmax;
 #[cfg(all(test, cuda_backend))]
 mod tests;
 
@@ -182,7 +184,7 @@ impl<T: Real> Expr<'_, T> {
         during("stats", || self.input()?.stats(options))
     }
 
-    /// As [`DeviceRef::normalize`]. The expression is computed twice: to measure, and to score.
+    /// As [`DeviceRef::normalize`]. A sample that is too long to stay on chip is computed twice.
     pub fn normalize(&self) -> Result<DeviceArray<T>> {
         self.normalize_with(StatsOptions::new())
     }

@@ -72,7 +72,7 @@ impl<T: Float> DeviceRef<T> {
 }
 
 /// The numbers of `axes`, or of all of them, and the sides of the others.
-fn split_axes(shape: &[usize], axes: Option<&[Axis]>) -> Result<[PerAxis<usize>; 2]> {
+pub(super) fn split_axes(shape: &[usize], axes: Option<&[Axis]>) -> Result<[PerAxis<usize>; 2]> {
     let reduced: PerAxis<_> = match axes {
         Some(axes) => axes.iter().map(|axis| axis.index()).collect(),
         None => (0..shape.len()).collect(),

@@ -12,7 +12,7 @@ use warpkit_ptx::dependent_launch::with_waits;
 use warpkit_std::paste::Instruction;
 
 use crate::backend::cuda::paste;
-use crate::{Device, DeviceArray, Element, Mask, Result, Side, StatsOptions};
+use crate::{Bins, Device, DeviceArray, Element, Mask, Result, Side, StatsOptions};
 
 type Case = fn(&Device) -> Result<()>;
 
@@ -28,6 +28,15 @@ macro_rules! cases {
             $work.map(drop)
         }) as Case)),*]
     };
+}
+
+/// Rows that are many enough for each thread to hold dozens of values.
+fn long_rows(x: &DeviceArray<f32>) -> Result<DeviceArray<f32>> {
+    x.device().zeros(&[8, 10_000])
+}
+
+fn along_rows() -> StatsOptions {
+    StatsOptions::new().axis(Axis(1))
 }
 
 fn stencil(x: &DeviceArray<f32>) -> Result<DeviceArray<f32>> {
@@ -107,6 +116,29 @@ fn cases() -> impl IntoIterator<Item = (&'static str, Case)> {
         "normalize" f32: |x| x.normalize();
         "normalize-columns" f32: |x| x.normalize_with(StatsOptions::new().axis(Axis(0)));
         "normalize-wide" f64: |x| x.reshape(&[2, 20480])?.normalize_with(StatsOptions::new().axis(Axis(0)).clip(3.0));
+        "normalize-fitted" f32: |x| x.stats()?.normalize(&x);
+        "normalize-long" f32: |x| x.broadcast(&[8, 160, 256])?.to_owned()?.normalize();
+        "normalize-f64" f64: |x| x.normalize();
+        "normalize-rows" f32: |x| long_rows(&x)?.normalize_with(along_rows());
+        "normalize-short" f32: |x| x.reshape(&[40960])?.slice(s![..40000])?.reshape(&[800, 50])?.normalize_with(along_rows());
+        "normalize-tiny" f32: |x| x.reshape(&[10240, 4])?.normalize_with(along_rows());
+        "normalize-rows-f64" f64: |x| x.normalize_with(along_rows());
+        "stats-rows" f32: |x| long_rows(&x)?.stats_with(along_rows());
+        "narrow" f32: |x| x.normalize_with(StatsOptions::new().avoiding_f64());
+        "narrow-stats" f32: |x| x.stats_with(StatsOptions::new().avoiding_f64());
+        "narrow-rows" f32: |x| long_rows(&x)?.normalize_with(along_rows().avoiding_f64());
+        "softmax-rows" f32: |x| long_rows(&x)?.softmax(Axis(1));
+        "softmax-longest" f32: |x| x.reshape(&[40960])?.slice(s![..32768])?.softmax(Axis(0));
+        "softmax-short" f32: |x| x.reshape(&[40960])?.slice(s![..40000])?.reshape(&[800, 50])?.softmax(Axis(1));
+        "softmax-bf16" bf16: |x| (x.lazy() * bf16::PI).softmax(Axis(1));
+        "softmax-f64" f64: |x| x.reshape(&[4096, 10])?.log_softmax(Axis(1));
+        "softmax-all" f32: |x| x.softmax([Axis(0), Axis(1)]);
+        "softmax-columns-f64" f64: |x| x.softmax(Axis(0));
+        "logsumexp" f32: |x| x.logsumexp();
+        "histogram-bytes" u8: |x| x.histogram(&Bins::equal(256, 0.0..=256.0)?);
+        "histogram" f32: |x| x.histogram(&Bins::equal(100, -1.0..=1.0)?);
+        "histogram-columns" i64: |x| x.histogram_axis(Axis(0), &Bins::from_edges(&[0.0, 1.0])?);
+        "sum-tiny" f32: |x| x.reshape(&[10240, 4])?.sum_axis(Axis(1));
     }
 }
 
@@ -160,7 +192,10 @@ fn pasted_kernels_assemble_with_no_stack_frame_or_spill() -> Result<()> {
         &warpkit_kernels::scan::MODULE,
         &warpkit_kernels::index::MODULE,
         &warpkit_kernels::sort::MODULE,
-        &warpkit_kernels::stats::SKELETONS,
+        &warpkit_kernels::stats::wide::MODULE,
+        &warpkit_kernels::stats::narrow::MODULE,
+        &warpkit_kernels::score::softmax::MODULE,
+        &warpkit_kernels::histogram::MODULE,
     ];
     for kernel in modules.iter().flat_map(|module| module.kernels) {
         assert!(

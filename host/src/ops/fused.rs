@@ -169,7 +169,8 @@ pub(super) fn places(shape: &[usize], is_reduced: impl Fn(usize) -> bool) -> Lay
 ///
 /// # Safety
 /// The queue may read the plan's operands, and write what `goals` and `sink` name. The sink has
-/// room for each place, and `goals` reads the type that `kernels` take.
+/// room for each place, and `goals` reads the type that `kernels` take. It writes only with one
+/// split, and the kernels of a scoring.
 pub(super) unsafe fn reduce<Sink: Copy>(
     queue: &mut Queue<'_>,
     kernels: &Kernels<Sink>,
@@ -177,9 +178,38 @@ pub(super) unsafe fn reduce<Sink: Copy>(
     goals: Goals,
     sink: Sink,
 ) -> Result<()> {
+    // SAFETY: the first kernel writes a state for each split of each group, and the second reads
+    // them. The caller vouches for the operands and the sink.
+    unsafe {
+        let states = reduce_splits(queue, kernels, (plan, splits), goals, sink)?;
+        if splits > 1 {
+            let pointers = [states, GlobalPtr::null(), GlobalPtr::null()];
+            merge(
+                queue,
+                kernels,
+                [plan.sharing().groups, splits],
+                pointers,
+                sink,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// As [`reduce`], but with several splits it only gives their states, in scratch.
+///
+/// # Safety
+/// As for [`reduce`].
+pub(super) unsafe fn reduce_splits<Sink: Copy>(
+    queue: &mut Queue<'_>,
+    kernels: &Kernels<Sink>,
+    (plan, splits): (&ReducePlan<'_>, u64),
+    goals: Goals,
+    sink: Sink,
+) -> Result<GlobalPtr<()>> {
     let mut states = GlobalPtr::null();
     if splits > 1 {
-        let bytes = (plan.groups() * splits) as usize * kernels.state_bytes;
+        let bytes = (plan.sharing().groups * splits) as usize * kernels.state_bytes;
         states = GlobalPtr::from_address(queue.scratch(bytes)?);
     }
     let (sharing, grid) = plan.split(splits);
@@ -189,34 +219,29 @@ pub(super) unsafe fn reduce<Sink: Copy>(
         states,
         sink,
     };
-    // SAFETY: the scratch has a state for each split of each group, which the first kernel writes
-    // and the second reads. The caller vouches for the operands and the sink.
-    unsafe {
-        launch(queue, kernels.reduce, &pasted, grid, &params)?;
-        if splits > 1 {
-            let parts = [states, GlobalPtr::null()];
-            merge(queue, kernels, [plan.groups(), splits], parts, sink)?;
-        }
-    }
-    Ok(())
+    // SAFETY: the scratch has a state for each split of each group, and the caller vouches for the
+    // operands and the sink.
+    unsafe { launch(queue, kernels.reduce, &pasted, grid, &params)? };
+    Ok(states)
 }
 
-/// Writes the results of `groups` from `parts` of `states` each, and one of `extra` if that is not
-/// null.
+/// Merges `parts` of `states` for each of `groups`, and one of `extra` if that is not null. Writes
+/// the states to `merged`, or if that is null, the results to `sink`.
 ///
 /// # Safety
-/// The queue may read that many states, and write that many results to `sink`.
+/// The queue may read that many states, and write that many states or results.
 pub(super) unsafe fn merge<Sink: Copy>(
     queue: &mut Queue<'_>,
     kernels: &Kernels<Sink>,
     [groups, parts]: [u64; 2],
-    [states, extra]: [GlobalPtr<()>; 2],
+    [states, extra, merged]: [GlobalPtr<()>; 3],
     sink: Sink,
 ) -> Result<()> {
     let (lanes, grid) = merge_shape(groups, parts);
     let params = Merge {
         states,
         extra,
+        merged,
         sink,
         groups,
         parts: parts as u32,

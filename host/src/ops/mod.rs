@@ -6,6 +6,7 @@ mod create;
 mod filter;
 pub(crate) mod fused;
 mod gray;
+pub(crate) mod histogram;
 mod join;
 pub(crate) mod labels;
 pub(crate) mod masks;
@@ -14,6 +15,8 @@ pub(crate) mod order;
 pub(crate) mod places;
 pub(crate) mod reduction;
 pub(crate) mod scan;
+mod score;
+pub(crate) mod softmax;
 pub(crate) mod stats;
 
 pub use join::{concatenate, stack};

@@ -137,14 +137,7 @@ impl Reducing<'_> {
         let is_reduced = |axis| self.axes.contains(&axis);
         let places = fused::places(self.shape, is_reduced);
         let mut program = fused.program.shortened();
-        let mut output = Output {
-            first: pointer(results, 0),
-            divisor: 1.0,
-            flip: 0,
-            dtype: results.dtype(),
-            wants_position: false,
-            skips_zero_keys: false,
-        };
+        let mut output = Output::new(pointer(results, 0), results.dtype());
         let (kernels, value) = self.prepare(&mut program, &mut output)?;
         let goals = Goals {
             read: Some(value.step),
@@ -154,7 +147,7 @@ impl Reducing<'_> {
         fused.stream.enqueue(op, &fused.reads, &[results], |queue| {
             let (device, in_order) = (queue.info(), output.wants_position);
             let plan = ReducePlan::new(device, &program, self.shape, is_reduced, in_order);
-            let splits = plan.splits(device, kernels.reduce.info());
+            let splits = plan.splits(device, kernels.reduce.info().bounds());
             // SAFETY: the operands are the views given to `enqueue`, `prepare` gave the reducer's
             // type, and the caller ensures a result for each place.
             unsafe { fused::reduce(queue, kernels, (&plan, splits), goals, output) }

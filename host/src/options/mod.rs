@@ -1,11 +1,14 @@
 //! The options of the operations, which both they and their plans read.
 
+mod bins;
 mod filter;
 mod gray;
 mod matmul;
 mod order;
 mod stats;
 
+pub use bins::Bins;
+pub(crate) use bins::Edges;
 pub use filter::{Border, FilterKernel, FilterOptions};
 pub use gray::{ChannelOrder, GrayOptions, GrayWeights};
 pub use matmul::{MatmulKernel, MatmulOptions, Precision};

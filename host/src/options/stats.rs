@@ -25,6 +25,7 @@ pub struct StatsOptions {
     pub(crate) ddof: u32,
     pub(crate) nan: NanPolicy,
     pub(crate) clip: Option<f64>,
+    pub(crate) avoids_f64: bool,
 }
 
 impl StatsOptions {
@@ -54,6 +55,13 @@ impl StatsOptions {
     /// Holds z-scores within `-limit..=limit`, which must be positive. Statistics are not affected.
     pub fn clip(mut self, limit: f64) -> Self {
         self.clip = Some(limit);
+        self
+    }
+
+    /// Measures `f32` as on a card where `f64` is slow. For tests and benchmarks.
+    #[doc(hidden)]
+    pub fn avoiding_f64(mut self) -> Self {
+        self.avoids_f64 = true;
         self
     }
 

@@ -4,7 +4,6 @@ pub(crate) mod axes;
 pub(crate) mod filter;
 pub(crate) mod fusion;
 pub(crate) mod matmul;
-pub(crate) mod stats;
 pub(crate) mod transpose;
 
 use std::num::NonZeroU32;

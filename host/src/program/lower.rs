@@ -18,6 +18,14 @@ const EAGER_OPERANDS: usize = 8;
 
 type Register = u32;
 
+/// The register in which a hole gives, or is handed, element `i` of its batch.
+fn value_register(i: usize) -> Register {
+    match i.checked_sub(MAX_BATCH) {
+        None => (port::RESULTS + i) as Register,
+        Some(beyond) => (PORTS + beyond) as Register,
+    }
+}
+
 /// What an instruction computes.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Computation {
@@ -41,7 +49,12 @@ struct Hole<'a> {
 impl Recipe {
     /// What goes into the skeleton's holes.
     pub fn lower(&self) -> Filling {
-        let mut filling = Filling::default();
+        let batch = self.settings.width() * self.settings.vectors;
+        let mut filling = Filling {
+            held: (0..batch as usize).map(value_register).collect(),
+            spans: [batch, self.part],
+            ..Filling::default()
+        };
         for number in 0..hole::COUNT {
             let is_batch = matches!(number, hole::WRITE | hole::READ);
             let mut hole = Hole {
@@ -50,7 +63,7 @@ impl Recipe {
                 vectors: if is_batch { self.settings.vectors } else { 1 },
                 code: Vec::new(),
                 known: BTreeMap::new(),
-                registers: PORTS as u32,
+                registers: value_register(MAX_BATCH.max(batch as usize)),
             };
             // No element is left over from vectors of one.
             let is_used = is_batch || self.settings.width() > 1;
@@ -248,7 +261,7 @@ impl Hole<'_> {
                     Step::Operand(operand) => self.load(operand, vector, element),
                     Step::Scalar(number, width) => self.argument(number, width),
                     Step::Given(which) => (port::GIVEN + which) as Register,
-                    Step::Handed => (port::RESULTS + i) as Register,
+                    Step::Handed => value_register(i),
                     Step::Call(fragment, inputs) => {
                         let inputs = inputs.iter().flatten();
                         let inputs: Vec<_> = inputs.map(|&id| values[id as usize][i]).collect();
@@ -263,7 +276,7 @@ impl Hole<'_> {
 
     /// Hands `results` to the skeleton.
     fn give(&mut self, results: impl IntoIterator<Item = Register>) {
-        for (to, from) in (port::RESULTS as Register..).zip(results) {
+        for (to, from) in (0..).map(value_register).zip(results) {
             self.code.push(Instruction::Copy { to, from });
         }
     }
@@ -275,7 +288,7 @@ impl Hole<'_> {
 
     fn read(&mut self, step: StepId) {
         let mut results = self.compute(step);
-        results.resize(MAX_BATCH, self.constant(0_u32));
+        results.resize(MAX_BATCH.max(results.len()), self.constant(0_u32));
         self.give(results);
     }
 

@@ -195,12 +195,6 @@ impl<'a> Program<'a> {
         self.decoded(stored, dtype)
     }
 
-    /// The value that the skeleton gives in its port number `which`.
-    pub fn given(&mut self, which: usize, dtype: DType) -> Value {
-        let step = self.push(Step::Given(which));
-        Value { step, dtype }
-    }
-
     /// The values that the skeleton hands over, one for each element.
     pub fn handed(&mut self, dtype: DType) -> Value {
         let step = self.push(Step::Handed);

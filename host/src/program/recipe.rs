@@ -55,11 +55,15 @@ pub(crate) struct Goals {
 pub(crate) struct Recipe {
     pub skeleton: ByAddress<KernelInfo>,
     pub settings: Settings,
+    /// The values in the skeleton's [`PART`](warpkit_kernels::fusion::span::PART), if it has one.
+    pub part: u32,
     /// The dimension along which a batch's vectors are spaced.
     pub batch_dimension: usize,
     pub indexing: Indexing,
     /// Whether the registers are held to the skeleton's bound. A large program would spill.
     pub limits_registers: bool,
+    /// A bound on the registers, for a skeleton that has none of its own.
+    pub most_registers: Option<u32>,
     /// The axes of each dimension.
     pub ranks: [usize; DIMENSIONS],
     pub goals: Goals,
@@ -74,9 +78,11 @@ impl Recipe {
         Self {
             skeleton: ByAddress(skeleton),
             settings: Settings::default(),
+            part: 0,
             batch_dimension: 0,
             indexing: Indexing::Wide,
             limits_registers: true,
+            most_registers: None,
             ranks: [0; DIMENSIONS],
             goals: Goals::default(),
             scalars: 0,

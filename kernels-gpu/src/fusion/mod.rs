@@ -27,7 +27,7 @@ use warpkit_std::paste::{Holes, Word};
 /// The dimensions that a skeleton can have.
 pub const DIMENSIONS: usize = 3;
 
-/// The most elements in a batch.
+/// The most elements in a batch, unless the skeleton reaches them through a [`span`].
 pub const MAX_BATCH: usize = 16;
 
 /// The threads in a block of every skeleton.
@@ -65,6 +65,17 @@ pub mod port {
     pub const GIVEN: usize = SPACING + 1;
     /// What a hole gives, or is handed: a value for each element of the batch.
     pub const RESULTS: usize = GIVEN + 4;
+}
+
+const _: () = assert!(port::RESULTS + MAX_BATCH <= warpkit_std::paste::CARRIED);
+
+/// The counts of values that a skeleton's [loops](Holes::repeat) go through. The first of the values
+/// are in the ports for results, and only such loops reach the others.
+pub mod span {
+    /// The elements of a batch.
+    pub const BATCH: usize = 0;
+    /// As many of them as the plan says.
+    pub const PART: usize = 1;
 }
 
 /// What is fixed when a kernel is put together.
@@ -171,6 +182,23 @@ impl Expression {
         // SAFETY: the caller ensures that the batch is within the dimensions, and the plan that
         // they are within the arrays.
         unsafe { self.holes.run::<HOLE>() }
+    }
+
+    /// Value number `i` of those that the last hole gave.
+    #[inline]
+    pub(crate) fn result<T: Word>(&mut self, i: usize) -> T {
+        self.holes.ports().get(port::RESULTS + i)
+    }
+
+    /// The place of the result of the group that has `positions`.
+    ///
+    /// # Safety
+    /// They are within the dimensions.
+    #[inline]
+    pub(crate) unsafe fn place(&mut self, positions: [u64; DIMENSIONS]) -> i64 {
+        // SAFETY: the caller vouches for the positions, and this hole touches no array.
+        unsafe { self.run::<{ hole::PLACE }>(Batch::single(positions)) };
+        self.result(0)
     }
 }
 

@@ -1,12 +1,12 @@
-//! Merging states: within a warp by shuffles, within a block through shared memory, and between
-//! blocks in a kernel of its own.
+//! Merging states: those of threads that are not neighbours through shared memory, and those of
+//! blocks in a kernel of its own. Neighbours merge as a [`Team`].
 
 use core::num::NonZeroU32;
 
-use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{GlobalPtr, SharedPtr, shared, thread};
+use warpkit_std::{GlobalPtr, SharedPtr, hint, thread};
 
 use super::Reducer;
+use super::team::Team;
 
 /// Merges the states of `members` threads in a tree; member 0 gets the result. Member `i` owns
 /// `slots[i * spacing]`. A thread that is in no group passes `members` or more as its number.
@@ -39,33 +39,25 @@ pub(crate) unsafe fn merge_through_shared<R: Reducer>(
     state
 }
 
-/// Merges the states of each run of `lanes` threads within a warp; the first gets the result.
-#[inline]
-pub(crate) fn merge_lanes<R: Reducer>(mut state: R::State, lanes: u32) -> R::State {
-    let mut distance = 1;
-    while distance < lanes.min(WARP_SIZE) {
-        state = R::merge(state, warp::warp_shuffle_xor(state, distance));
-        distance *= 2;
-    }
-    state
-}
-
-/// Merges the states in the warps' first lanes, for each run of `lanes` threads, a power of two.
-/// The run's first thread gets the result.
+/// Merges `parts` states, and gives the result to the team's first lane.
 ///
 /// # Safety
-/// The whole block calls this with the same `lanes`, and `slots` are the run's own, one a warp.
+/// The states exist, and nothing writes them.
 #[inline]
-pub(crate) unsafe fn merge_warps<R: Reducer>(
-    state: R::State,
-    lanes: u32,
-    slots: SharedPtr<R::State>,
+pub(crate) unsafe fn merge_parts<R: Reducer>(
+    states: GlobalPtr<R::State>,
+    parts: u32,
+    team: &mut Team,
 ) -> R::State {
-    let warps = lanes.div_ceil(WARP_SIZE);
-    let warp = (thread::thread_idx_x() / WARP_SIZE) & (warps - 1);
-    let member = if warp::lane_id() == 0 { warp } else { warps };
-    // SAFETY: the caller ensures that the block is here, and each warp has one member and one slot.
-    unsafe { merge_through_shared::<R>(state, slots, 1, member, warps) }
+    // SAFETY: each part that is read is below `parts`, which the caller vouches for.
+    let read = |part: u32| unsafe { states.offset(part.into()).read() };
+    let mut part = team.lane();
+    let mut state = if part < parts { read(part) } else { R::start() };
+    while part + team.lanes() < parts {
+        part = hint::opaque(part + team.lanes());
+        state = R::merge(state, read(part));
+    }
+    R::merge_team(state, team)
 }
 
 /// The parameters of the kernel that merges each group's states and writes its result.
@@ -76,7 +68,9 @@ pub struct Merge<Sink> {
     pub states: GlobalPtr<()>,
     /// One more for each group, or null.
     pub extra: GlobalPtr<()>,
-    /// Where the results go.
+    /// For each group's merged state, or null.
+    pub merged: GlobalPtr<()>,
+    /// If it is null, where the results go.
     pub sink: Sink,
     /// The number of groups.
     pub groups: u64,
@@ -87,31 +81,26 @@ pub struct Merge<Sink> {
 }
 
 /// # Safety
-/// The states and the sink are as large as `p` says, and each thread has a slot of shared memory.
+/// The states and the sink are as large as `p` says, and the block has the shared memory for teams.
 #[inline]
 pub(crate) unsafe fn merge<R: Reducer>(p: &Merge<R::Sink>) {
-    let lanes = p.lanes.get();
-    let group = (thread::index_1d() >> lanes.trailing_zeros()) as i64;
-    let lane = thread::thread_idx_x() & (lanes - 1);
+    // SAFETY: the plan's lanes divide the block, and no thread returns early.
+    let mut team = unsafe { Team::new(p.lanes.get()) };
+    let group = (thread::index_1d() >> team.lanes().trailing_zeros()) as i64;
     let is_live = (group as u64) < p.groups;
     let states = p.states.cast().offset(group * i64::from(p.parts));
-    let mut state = R::start();
-    let mut part = if is_live { lane } else { p.parts };
-    while part < p.parts {
-        // SAFETY: the group exists, and the plan has given it `parts` states.
-        state = R::merge(state, unsafe { states.offset(part.into()).read() });
-        part += lanes;
-    }
-    let slots = shared::dynamic().offset(thread::thread_idx_x() - lane);
-    // SAFETY: no thread has returned, and a run's slots are those of its own threads.
-    state = unsafe { merge_warps::<R>(merge_lanes::<R>(state, lanes), lanes, slots) };
-    if is_live && lane == 0 {
+    // SAFETY: the plan has given `parts` states to each group that exists.
+    let mut state = unsafe { merge_parts::<R>(states, u32::from(is_live) * p.parts, &mut team) };
+    if is_live && team.lane() == 0 {
         // SAFETY: the group exists, so the plan has room for it, and this is its only first lane.
         unsafe {
             if !p.extra.is_null() {
                 state = R::merge(state, p.extra.cast().offset(group).read());
             }
-            R::finish(state, &p.sink, group);
+            match p.merged.is_null() {
+                true => R::finish(state, &p.sink, group),
+                false => p.merged.cast().offset(group).write(state),
+            }
         }
     }
 }

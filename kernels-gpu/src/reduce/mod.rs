@@ -14,6 +14,7 @@ pub mod merge;
 pub(crate) mod product;
 mod result;
 mod sum;
+pub mod team;
 pub mod traversal;
 
 use bytemuck::Pod;
@@ -21,8 +22,9 @@ pub use result::Output;
 use warpkit_std::paste::Word;
 use warpkit_std::{Arch, Bounds, GlobalPtr, Kernel};
 
-use crate::fusion::{Expression, MAX_BATCH, THREADS};
+use crate::fusion::{Batch, Expression, MAX_BATCH, THREADS};
 use merge::Merge;
+use team::Team;
 use traversal::{Share, Sharing};
 
 /// Some values of a group.
@@ -37,7 +39,20 @@ pub struct Values<T> {
     width_shift: u32,
 }
 
-impl<T: Copy> Values<T> {
+impl<T: Word> Values<T> {
+    /// What a hole has just computed for `batch`.
+    #[inline]
+    fn of(expression: &mut Expression, batch: Batch) -> Self {
+        let width_shift = expression.settings.width_shift;
+        Self {
+            values: core::array::from_fn(|i| expression.result(i)),
+            count: batch.vectors << width_shift,
+            first: batch.positions[0],
+            spacing: batch.spacing,
+            width_shift,
+        }
+    }
+
     /// The values, and then `padding`.
     #[inline]
     pub fn padded(&self, padding: T) -> [T; MAX_BATCH] {
@@ -81,8 +96,23 @@ pub trait Reducer {
     fn start() -> Self::State;
     /// Takes in more values.
     fn add(state: &mut Self::State, values: &Values<Self::Value>, sink: &Self::Sink);
+    /// Takes in the values that the expression has just given for `batch`.
+    #[inline]
+    fn add_batch(
+        state: &mut Self::State,
+        expression: &mut Expression,
+        batch: Batch,
+        sink: &Self::Sink,
+    ) {
+        Self::add(state, &Values::of(expression, batch), sink);
+    }
     /// The state of the values of both.
     fn merge(first: Self::State, second: Self::State) -> Self::State;
+    /// The state of the values of all the team's lanes, in its first. They all call this.
+    #[inline]
+    fn merge_team(state: Self::State, team: &mut Team) -> Self::State {
+        team.reduce(state, Self::merge)
+    }
     /// Writes a group's result.
     ///
     /// # Safety
@@ -152,7 +182,9 @@ pub struct Kernels<Sink: 'static> {
 }
 
 /// The bounds of a reducer's kernels, which have a slot of shared memory for each thread's state.
+/// Teams use the same memory.
 pub(crate) const fn bounds<R: Reducer>(resident_blocks: u32) -> Bounds {
+    const { assert!(THREADS as usize * size_of::<R::State>() >= team::TEAM_BYTES as usize) };
     Bounds::threads(THREADS)
         .min_blocks(resident_blocks)
         .shared_bytes(THREADS * size_of::<R::State>() as u32)

@@ -29,6 +29,19 @@ pub struct Output {
 }
 
 impl Output {
+    /// For results that are written as they are.
+    #[inline]
+    pub const fn new(first: GlobalPtr<()>, dtype: DType) -> Self {
+        Self {
+            first,
+            divisor: 1.0,
+            flip: 0,
+            dtype,
+            wants_position: false,
+            skips_zero_keys: false,
+        }
+    }
+
     /// # Safety
     /// The array holds `T` and has an element `place`, which no other thread uses.
     #[inline]
@@ -42,7 +55,7 @@ impl Output {
     /// # Safety
     /// The array has an element `place`, which no other thread uses.
     #[inline]
-    pub(super) unsafe fn write_float(&self, place: i64, value: f64) {
+    pub(crate) unsafe fn write_float(&self, place: i64, value: f64) {
         // SAFETY: each arm writes the array's own type, and the caller vouches for the place.
         unsafe {
             match self.dtype {

@@ -7,16 +7,18 @@
 //! - *along*, for groups that are dense, such as rows: neighbours are lanes of one group.
 //! - *across*, for groups that lie side by side, such as columns: neighbours have different groups.
 
+use bytemuck::Pod;
 use warpkit_std::{SharedPtr, hint, shared, thread};
 
-use super::merge::{merge_lanes, merge_through_shared, merge_warps};
+use super::merge::merge_through_shared;
+use super::team::Team;
 use super::{Reducer, Values};
-use crate::fusion::{Batch, Expression, Settings, hole, port};
+use crate::fusion::{Batch, Expression, Settings, hole};
 use crate::walk::SmallDivisor;
 
 /// The `variant` of a skeleton that reads along its groups. Its lanes are a power of two.
 pub const ALONG: u32 = 0;
-/// The `variant` of a skeleton that reads across its groups.
+/// The `variant` of a skeleton that reads across its groups. Higher bits are the skeleton's own.
 pub const ACROSS: u32 = 1;
 
 /// How the groups are shared among a grid's threads.
@@ -46,8 +48,8 @@ pub(crate) struct Share<'a> {
     group: u64,
     pub split: u32,
     /// The group's number in the block.
-    member: u32,
-    lane: u32,
+    pub member: u32,
+    pub lane: u32,
     /// False for threads beyond the last group or lane.
     pub is_live: bool,
 }
@@ -59,7 +61,7 @@ impl<'a> Share<'a> {
         let block = hint::opaque(thread::block_idx_x());
         let (split, block) = sharing.blocks_per_split.div_rem(block);
         let id = hint::opaque(thread::thread_idx_x());
-        let (member, lane) = if settings.variant == ACROSS {
+        let (member, lane) = if settings.variant & ACROSS != 0 {
             let (lane, member) = sharing.groups_per_block.div_rem(id);
             (member, lane)
         } else {
@@ -84,13 +86,31 @@ impl<'a> Share<'a> {
         self.lane == 0
     }
 
-    /// The leader's slot of shared memory, which no merge writes.
+    /// When reading across, the leader's slot of shared memory, which no merge writes.
     #[inline]
-    pub fn leaders_slot<State>(&self) -> SharedPtr<State> {
-        shared::dynamic().offset(match self.settings.variant {
-            ACROSS => self.member,
-            _ => self.member * self.sharing.lanes.get(),
-        })
+    fn leaders_slot<State>(&self) -> SharedPtr<State> {
+        shared::dynamic().offset(self.member)
+    }
+
+    /// Gives all lanes their leader's `value`, which follows from the state that [`reduce`] gave.
+    ///
+    /// # Safety
+    /// The whole block calls this once, after reducing to a `State` that is no smaller than a `T`.
+    #[inline]
+    pub unsafe fn of_leader<State, T: Pod>(&self, value: T) -> T {
+        let slot = self.leaders_slot::<State>().cast();
+        // SAFETY: the caller ensures that the whole block is here. One thread writes each slot, and
+        // the barrier orders that before the reads.
+        unsafe {
+            if self.settings.variant & ACROSS == 0 {
+                return Team::new(self.sharing.lanes.get()).agree(value);
+            }
+            if self.is_first_lane() {
+                slot.write(value);
+            }
+            thread::sync_threads();
+            slot.read()
+        }
     }
 
     /// The place of this group's result.
@@ -99,9 +119,8 @@ impl<'a> Share<'a> {
     /// The thread is live.
     #[inline]
     pub unsafe fn place(&self, expression: &mut Expression) -> i64 {
-        // SAFETY: the caller ensures that the group exists, and this hole touches no array.
-        unsafe { expression.run::<{ hole::PLACE }>(Batch::single([0, self.group, 0])) };
-        expression.holes.ports().get(port::RESULTS)
+        // SAFETY: the caller ensures that the group exists.
+        unsafe { expression.place([0, self.group, 0]) }
     }
 
     /// This thread's batch of chunk number `chunk`, if it has one.
@@ -115,7 +134,11 @@ impl<'a> Share<'a> {
             let left = (all - first).min(chunk_vectors.into()) as u32;
             Batch {
                 positions: [first << settings.width_shift, self.group, 0],
-                vectors: lanes.div_rem(left - 1).0 + 1,
+                vectors: match settings.vectors {
+                    // Said outright, so that the assembler drops what concerns the others.
+                    1 => 1,
+                    _ => lanes.div_rem(left - 1).0 + 1,
+                },
                 spacing: lanes.get() << settings.width_shift,
             }
         })
@@ -146,19 +169,6 @@ impl<'a> Share<'a> {
     }
 }
 
-/// What a hole has just computed for `batch`.
-#[inline]
-fn results<R: Reducer>(expression: &mut Expression, batch: Batch) -> Values<R::Value> {
-    let (width_shift, ports) = (expression.settings.width_shift, expression.holes.ports());
-    Values {
-        values: core::array::from_fn(|i| ports.get(port::RESULTS + i)),
-        count: batch.vectors << width_shift,
-        first: batch.positions[0],
-        spacing: batch.spacing,
-        width_shift,
-    }
-}
-
 /// Gives each group's leader the state of all that its block reads of the group.
 ///
 /// # Safety
@@ -178,12 +188,12 @@ pub(super) unsafe fn reduce<R: Reducer>(
         };
         // SAFETY: `batch` gives only vectors that are within the group.
         unsafe { expression.run::<{ hole::READ }>(batch) };
-        R::add(&mut state, &results::<R>(expression, batch), sink);
+        R::add_batch(&mut state, expression, batch, sink);
     });
     share.for_each_loose(|batch| {
         // SAFETY: `for_each_loose` gives only values that are within the group.
         unsafe { expression.run::<{ hole::READ_ONE }>(batch) };
-        let values = results::<R>(expression, batch);
+        let values = Values::of(expression, batch);
         R::add(&mut state, &Values { count: 1, ..values }, sink);
     });
 
@@ -191,11 +201,11 @@ pub(super) unsafe fn reduce<R: Reducer>(
     // SAFETY: the caller ensures that the whole block is here and that each thread has a slot. The
     // variant and the lanes are the same for all.
     unsafe {
-        if settings.variant == ACROSS {
+        if settings.variant & ACROSS != 0 {
             let spacing = sharing.groups_per_block.get();
             merge_through_shared::<R>(state, share.leaders_slot(), spacing, share.lane, lanes)
         } else {
-            merge_warps::<R>(merge_lanes::<R>(state, lanes), lanes, share.leaders_slot())
+            R::merge_team(state, &mut Team::new(lanes))
         }
     }
 }

@@ -8,19 +8,19 @@
 use bytemuck::{Pod, Zeroable};
 use warpkit_std::{hint, math};
 
-use crate::number::{Band, Real, power_of_two, two_sum};
+use crate::number::{Band, Real, two_sum};
 
 /// The partial statistics of a sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Moments {
-    count: f64,
-    mean: f64,
+    pub(super) count: f64,
+    pub(super) mean: f64,
     /// What rounding took from `mean`.
     mean_rest: f64,
     m2: f64,
     /// The sum of the values that are not finite, which take no part in the fields above.
-    special: f32,
+    pub(super) special: f32,
     band: Band,
 }
 
@@ -75,6 +75,7 @@ impl Moments {
     }
 
     /// The sum of squared deviations from the mean.
+    #[inline]
     pub fn m2(&self) -> f64 {
         if self.special == 0.0 {
             self.m2 * self.band.unscale() * self.band.unscale()
@@ -201,30 +202,36 @@ impl Moments {
             sum += deviation;
             squares = deviation.fma(deviation, squares);
         }
-        self.absorb(count, sum, squares);
+        self.absorb(count.into(), sum, squares);
     }
 
-    /// The moments of `count` values of `T`, from the sum and squares of their deviations from
-    /// `pivot`, which is near their mean. `None` if they needed scaling or were not all finite.
+    /// The moments that have `deviations` from `pivot`, which is near their mean. Both are scaled
+    /// for `band`. They may be anything if there are no values, or some are not finite.
     #[inline]
-    pub fn about<T: Real>(pivot: f64, count: u32, [sum, squares]: [f64; 2]) -> Option<Self> {
+    pub(super) fn about(pivot: f64, band: Band, deviations: Deviations) -> Self {
+        let Deviations { count, special, .. } = deviations;
         let mut moments = Self {
-            mean: pivot,
-            band: Band::ORDINARY,
+            special,
             ..Self::default()
         };
-        moments.absorb(count, sum, squares);
-        // Comparisons with NaN fail.
-        let size = pivot.fma(pivot, squares);
-        let large_enough =
-            size_of::<T>() < size_of::<f64>() || size >= power_of_two(-2 * Band::REACH);
-        (large_enough && size <= power_of_two(2 * Band::REACH)).then_some(moments)
+        if count > 0.0 && special == 0.0 {
+            (moments.mean, moments.band) = (pivot, band);
+            moments.absorb(count, deviations.sum, deviations.squares);
+        }
+        Self { count, ..moments }
+    }
+
+    /// The deviations from `pivot`, in these moments' own band.
+    #[inline]
+    pub(super) fn deviations(&self, pivot: f64) -> Deviations {
+        let distance = (self.mean - pivot) + self.mean_rest;
+        let sum = distance * self.count;
+        Deviations::new(self.count, [sum, distance.fma(sum, self.m2)], self.special)
     }
 
     /// Takes in `count` values, given the sum and squares of their deviations from `self.mean`.
     #[inline]
-    fn absorb(&mut self, count: u32, sum: f64, squares: f64) {
-        let count = f64::from(count);
+    fn absorb(&mut self, count: f64, sum: f64, squares: f64) {
         let centred_sum = count.fma(-self.mean_rest, sum);
         let centred_squares = (sum + centred_sum).fma(-self.mean_rest, squares);
         self.count += count;
@@ -235,7 +242,7 @@ impl Moments {
 
     /// What turns a value into its z-score. Where nothing varies, it only takes the mean away.
     #[inline]
-    pub fn scaler(&self, ddof: f64) -> Scaler {
+    pub(super) fn scaler(&self, ddof: f64) -> Scaler {
         let std = math::sqrt(self.scaled_variance(ddof));
         // Scaling up could overflow values that were not in the sample, so do it only if need be.
         if std == 0.0 || (self.band == Band::TINY && std > 1.0) {
@@ -272,30 +279,43 @@ pub struct Scaler {
 }
 
 impl Scaler {
-    /// `[a, b, c, d]` such that a z-score is `(x.mul_add(a, b) - c) * d`, in `f64`.
     #[inline]
-    pub fn terms(&self) -> [f64; 4] {
-        [self.scale, -self.mean, self.mean_rest, self.factor]
+    pub(super) fn apply(&self, value: f64) -> f64 {
+        (value.fma(self.scale, -self.mean) - self.mean_rest) * self.factor
+    }
+}
+
+/// The sum and the squares of some values' deviations from a pivot. Those from one pivot add up.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Deviations {
+    count: f64,
+    sum: f64,
+    squares: f64,
+    /// The sum of the values that are not finite.
+    special: f32,
+    padding: u32,
+}
+
+impl Deviations {
+    #[inline]
+    pub fn new(count: f64, [sum, squares]: [f64; 2], special: f32) -> Self {
+        Self {
+            count,
+            sum,
+            squares,
+            special,
+            padding: 0,
+        }
     }
 
-    /// The z-scores of `values`, held within `clip` of zero. NaN stays NaN.
     #[inline]
-    pub fn apply<T: Real, const N: usize>(&self, values: [T; N], clip: f64) -> [T; N] {
-        let deviation = |value: T| value.to_f64().fma(self.scale, -self.mean) - self.mean_rest;
-        let scores = values.map(|value| T::from_f64(deviation(value) * self.factor));
-        if clip == f64::INFINITY {
-            return scores;
-        }
-        // The hint keeps this a branch, which the usual call skips.
-        let clip = T::from_f64(clip * f64::from(hint::opaque(1)));
-        scores.map(|score| {
-            if score > clip {
-                clip
-            } else if score < -clip {
-                -clip
-            } else {
-                score
-            }
-        })
+    pub fn plus(self, other: Self) -> Self {
+        let totals = [self.sum + other.sum, self.squares + other.squares];
+        Self::new(
+            self.count + other.count,
+            totals,
+            self.special + other.special,
+        )
     }
 }

@@ -4,11 +4,13 @@ mod custom;
 mod elementwise;
 mod filter;
 mod fused;
+mod histogram;
 mod indexing;
 mod latency;
 mod matmul;
 mod order;
 mod reductions;
+mod softmax;
 mod stats;
 mod textbook;
 
@@ -125,21 +127,31 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
                 indexing::select(bench, shape, axis)
             )
         }
-        ("stats", variant) => {
-            let axis = parse_axis(variant, shape)?;
-            typed!(element, [f32, f64], stats::stats(bench, shape, axis))
-        }
+        ("stats", variant) => typed!(element, [f32, f64], stats::stats(bench, shape, variant)),
         ("normalize", variant) if let Some(rest) = variant.strip_prefix("host") => {
-            let axis = parse_axis(rest.trim_start_matches('-'), shape)?;
             typed!(
                 element,
                 [f32, f64],
-                stats::normalize_host(bench, shape, axis)
+                stats::normalize_host(bench, shape, rest)
             )
         }
         ("normalize", variant) => {
+            typed!(element, [f32, f64], stats::normalize(bench, shape, variant))
+        }
+        ("softmax", variant) => {
             let axis = parse_axis(variant, shape)?;
-            typed!(element, [f32, f64], stats::normalize(bench, shape, axis))
+            typed!(
+                element,
+                [f16, bf16, f32, f64],
+                softmax::softmax(bench, shape, axis)
+            )
+        }
+        ("histogram", variant) => {
+            typed!(
+                element,
+                [u8, f32, f64],
+                histogram::histogram(bench, shape, variant)
+            )
         }
         ("matmul", variant) => {
             let (element, precision) = match element {

@@ -10,7 +10,7 @@ use crate::number::Number;
 use crate::reference::{WideSum, check};
 
 /// How many results are checked, each of which takes a pass over its line.
-const CHECKED_RESULTS: usize = 64;
+pub(super) const CHECKED_RESULTS: usize = 64;
 
 /// The lines of a row-major array along an axis, or all its elements as one line.
 #[derive(Clone, Copy)]
@@ -28,12 +28,17 @@ impl Lines {
         Self { len, stride }
     }
 
+    /// The line that has the element at this flat `index`.
+    pub fn number_of(self, index: usize) -> usize {
+        index / (self.len * self.stride) * self.stride + index % self.stride
+    }
+
     /// The first values of line `number`, with how often each occurs in it.
     pub fn values<T: Number>(
         self,
         of: &Pattern<T>,
         number: usize,
-    ) -> impl Iterator<Item = (f64, f64)> {
+    ) -> impl Iterator<Item = (f64, f64)> + Clone {
         let start = number / self.stride * self.len * self.stride + number % self.stride;
         of.line(start, self.stride).zip(repeats(self.len))
     }

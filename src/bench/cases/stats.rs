@@ -6,59 +6,53 @@ use anyhow::{Context, Result};
 use ndarray::{ArrayD, Axis};
 use warpkit::{PinnedArray, Real, StatsOptions};
 
-use super::SPOT_CHECKS;
-use crate::bench::data::{Pattern, poisoned, repeats, spots};
+use super::reductions::Lines;
+use super::{SPOT_CHECKS, parse_axis};
+use crate::bench::data::{Pattern, poisoned, spots};
 use crate::bench::{Baseline, Bench, Clock, Contest};
 use crate::number::{Number, normal};
 use crate::reference::{WideSum, check};
 
-/// The lines of a row-major array that statistics are taken along.
-struct Lines<T> {
+/// The data of a case, and its statistics.
+struct Samples<T> {
     values: Pattern<T>,
-    len: usize,
-    stride: usize,
+    lines: Lines,
     options: StatsOptions,
     /// The mean and standard deviation of the lines worked out so far.
     known: HashMap<usize, (f64, f64)>,
 }
 
-impl<T: Number> Lines<T> {
-    fn new(shape: &[usize], axis: Option<usize>) -> Self {
-        let options = StatsOptions::new();
-        let (len, stride, options) = match axis {
-            Some(axis) => (
-                shape[axis],
-                shape[axis + 1..].iter().product(),
-                options.axis(Axis(axis)),
-            ),
-            None => (shape.iter().product(), 1, options),
+impl<T: Number> Samples<T> {
+    /// The `variant` names an axis or none, after `narrow` for the arithmetic of cards with slow `f64`.
+    fn new(shape: &[usize], variant: &str) -> Result<Self> {
+        let (options, variant) = match variant.strip_prefix("narrow") {
+            Some(rest) => (StatsOptions::new().avoiding_f64(), rest),
+            None => (StatsOptions::new(), variant),
         };
-        Self {
+        let axis = parse_axis(variant.trim_start_matches('-'), shape)?;
+        Ok(Self {
             // Neither centred nor scaled, so that an untouched copy fails the check.
             values: Pattern::new(1, |rng| 3.0 + 2.0 * normal(rng)),
-            len,
-            stride,
-            options,
+            lines: Lines::new(shape, axis),
+            options: axis.map_or(options, |axis| options.axis(Axis(axis))),
             known: HashMap::new(),
-        }
+        })
     }
 
     fn mean_and_std(&mut self, line: usize) -> (f64, f64) {
-        let start = line / self.stride * self.len * self.stride + line % self.stride;
         *self.known.entry(line).or_insert_with(|| {
-            let weighted = self.values.line(start, self.stride).zip(repeats(self.len));
+            let weighted = self.lines.values(&self.values, line);
             let sum: WideSum = weighted.clone().map(|(x, times)| times * x).collect();
-            let mean = sum.value() / self.len as f64;
+            let mean = sum.value() / self.lines.len as f64;
             let m2: WideSum = weighted
                 .map(|(x, times)| times * (x - mean).powi(2))
                 .collect();
-            (mean, (m2.value() / self.len as f64).sqrt())
+            (mean, (m2.value() / self.lines.len as f64).sqrt())
         })
     }
 
     fn check_z_score(&mut self, index: usize, got: f64) -> Result<()> {
-        let line = index / (self.len * self.stride) * self.stride + index % self.stride;
-        let (mean, std) = self.mean_and_std(line);
+        let (mean, std) = self.mean_and_std(self.lines.number_of(index));
         if std == 0.0 {
             return check(index, got, 0.0, 0.0);
         }
@@ -77,21 +71,17 @@ fn bound<T: Number>(magnitude: f64) -> f64 {
     (4.0 * T::ROUNDING + 1e-13) * magnitude
 }
 
-pub fn stats<T: Real + Number>(
-    bench: &Bench,
-    shape: &[usize],
-    axis: Option<usize>,
-) -> Result<Contest> {
-    let mut lines = Lines::<T>::new(shape, axis);
-    let x = lines.values.tile(bench.device(), shape)?;
+pub fn stats<T: Real + Number>(bench: &Bench, shape: &[usize], variant: &str) -> Result<Contest> {
+    let mut samples = Samples::<T>::new(shape, variant)?;
+    let x = samples.values.tile(bench.device(), shape)?;
     // Starts from other data, so that the check sees what the timed call writes.
-    let mut stats = poisoned::<T>(bench.device(), shape)?.stats_with(lines.options)?;
+    let mut stats = poisoned::<T>(bench.device(), shape)?.stats_with(samples.options)?;
     x.stats_into(&mut stats)?;
     for ((line, got_mean), (_, got_std)) in std::iter::zip(
         spots(stats.mean(), SPOT_CHECKS)?,
         spots(stats.std(), SPOT_CHECKS)?,
     ) {
-        let (mean, std) = lines.mean_and_std(line);
+        let (mean, std) = samples.mean_and_std(line);
         check(line, got_mean, mean, bound::<T>(mean.abs() + std)).context("mean")?;
         check(line, got_std, std, bound::<T>(mean.abs() + std)).context("std")?;
     }
@@ -103,18 +93,18 @@ pub fn stats<T: Real + Number>(
 pub fn normalize<T: Real + Number>(
     bench: &Bench,
     shape: &[usize],
-    axis: Option<usize>,
+    variant: &str,
 ) -> Result<Contest> {
-    let mut lines = Lines::<T>::new(shape, axis);
-    let options = lines.options;
-    let x = lines.values.tile(bench.device(), shape)?;
+    let mut samples = Samples::<T>::new(shape, variant)?;
+    let options = samples.options;
+    let x = samples.values.tile(bench.device(), shape)?;
     let mut out = poisoned(bench.device(), shape)?;
     x.normalize_into(&mut out, options)?;
     for (index, got) in spots(&out, SPOT_CHECKS)? {
-        lines.check_z_score(index, got)?;
+        samples.check_z_score(index, got)?;
     }
     // A row can be held on chip; anything else has to be read twice.
-    let along_rows = shape.len() > 1 && axis == Some(shape.len() - 1);
+    let along_rows = shape.len() > 1 && variant.ends_with(&format!("axis{}", shape.len() - 1));
     let passes = if along_rows { 2 } else { 3 };
     let copy = bench.copy_baseline(passes * size_of::<T>() * x.len())?;
     let ours = move || Ok(x.normalize_into(&mut out, options)?);
@@ -125,17 +115,17 @@ pub fn normalize<T: Real + Number>(
 pub fn normalize_host<T: Real + Number>(
     bench: &Bench,
     shape: &[usize],
-    axis: Option<usize>,
+    variant: &str,
 ) -> Result<Contest> {
     let device = bench.device().clone();
-    let mut lines = Lines::<T>::new(shape, axis);
-    let options = lines.options;
-    let mut on_device = lines.values.tile(&device, shape)?;
+    let mut samples = Samples::<T>::new(shape, variant)?;
+    let options = samples.options;
+    let mut on_device = samples.values.tile(&device, shape)?;
     let x: ArrayD<T> = on_device.download()?;
     let mut out: ArrayD<T> = poisoned(&device, shape)?.download()?;
     device.normalize_host(&x, &mut out, options)?;
     for (index, got) in spots(&device.upload(&out)?, SPOT_CHECKS)? {
-        lines.check_z_score(index, got)?;
+        samples.check_z_score(index, got)?;
     }
     let mut pinned = PinnedArray::from_array(&device, &x)?;
     let round_trip = Baseline::new("pinned", move || {

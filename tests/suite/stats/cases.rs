@@ -5,6 +5,7 @@ use ndarray::{Array2, Axis, array};
 use warpkit::{DeviceRef, ErrorKind, NanPolicy, Real, StatsOptions};
 use warpkit_workspace::number::{Number, normal, two_to};
 
+use super::model::both_ways;
 use crate::support::*;
 
 const NAN: f64 = f64::NAN;
@@ -43,12 +44,15 @@ fn a_large_mean_does_not_cancel_the_spread() -> Result<()> {
 fn check_constant<T: Real + Number>(value: T, len: usize) -> Result<()> {
     let x = device().full(&[2, len], value)?;
     let all = StatsOptions::new();
-    for (x, options) in [
-        (x.view(), all),
-        (x.view(), all.axis(Axis(1))),
-        (x.t(), all.axis(Axis(0))),
-        (x.view(), all.axis(Axis(0))),
-    ] {
+    let cases = both_ways::<T>(all).flat_map(|all| {
+        [
+            (x.view(), all),
+            (x.view(), all.axis(Axis(1))),
+            (x.t(), all.axis(Axis(0))),
+            (x.view(), all.axis(Axis(0))),
+        ]
+    });
+    for (x, options) in cases {
         let stats = x.stats_with(options)?;
         let shape = stats.mean().shape();
         compare(shape, &values(stats.mean())?, &|_| (value.widen(), 0.0))
@@ -81,11 +85,52 @@ fn constant_input_has_no_spread_and_gives_zeros() -> Result<()> {
 #[test]
 fn the_mean_stays_wider_than_the_data() -> Result<()> {
     let x = device().upload(&array![1.0, 1.0, 1f32.next_up()])?;
-    let sample = StatsOptions::new().ddof(1);
     let wanted = [-0.577350, -0.577350, 1.154701];
-    near(&x.normalize_with(sample)?, &wanted)?;
-    near(&x.normalize_with(sample.axis(Axis(0)))?, &wanted)?;
-    near(&x.stats_with(sample)?.normalize(&x)?, &wanted)
+    both_ways::<f32>(StatsOptions::new().ddof(1)).try_for_each(|sample| {
+        near(&x.normalize_with(sample)?, &wanted)?;
+        near(&x.normalize_with(sample.axis(Axis(0)))?, &wanted)?;
+        near(&x.stats_with(sample)?.normalize(&x)?, &wanted)
+    })
+}
+
+#[test]
+fn moments_in_f32_arithmetic_are_within_their_documented_bound() -> Result<()> {
+    let lengths = [3, 50, 1_000, 20_000, scaled(70_000, 5_000_000)];
+    let cases = lengths
+        .into_iter()
+        .flat_map(|len| [0.0, 3.0, 1e5].map(|mean| (len, mean)));
+    for_each(cases, |(len, mean), rng| {
+        let host: Vec<_> = (0..len)
+            .map(|_| (mean + normal(rng).powi(3)) as f32)
+            .collect();
+        let x = device().upload_slice(&host)?;
+        let moments = |options| -> Result<_> {
+            Ok(x.stats_with(options)?
+                .moments::<ndarray::Ix0>()?
+                .into_scalar())
+        };
+        let all = StatsOptions::new();
+        let (wide, narrow) = (moments(all)?, moments(all.avoiding_f64())?);
+        let wanted = [
+            (wide.mean(), two_to(-28) * wide.std(0)),
+            (wide.m2(), two_to(-27) * wide.m2()),
+        ];
+        compare(&[2], &[narrow.mean(), narrow.m2()], &|i| wanted[i])
+    })
+}
+
+#[test]
+fn a_fit_takes_values_far_beyond_its_sample() -> Result<()> {
+    let x = device().upload(&array![1e30f32, f32::INFINITY, f32::NEG_INFINITY, f32::NAN])?;
+    // The second sample does not vary, so it only centres.
+    let samples = [([0.0f32, 4.0], 0.5), ([1e-30; 2], 1.0)];
+    for_each(samples, |(sample, factor), _| {
+        both_ways::<f32>(StatsOptions::new()).try_for_each(|options| {
+            let fit = device().upload_slice(&sample)?.stats_with(options)?;
+            let wanted = [f64::from(1e30f32) * factor, INFINITY, -INFINITY, NAN];
+            compare(&[4], &values(&fit.normalize(&x)?)?, &|i| (wanted[i], 0.0))
+        })
+    })
 }
 
 #[test]

@@ -14,7 +14,10 @@ pub use model::{Request, check};
 
 fn check_random<T: Real + Number>(rng: &mut Rng) -> Result<()> {
     let rank = rng.usize(1..=4);
-    let shape = random_shape(rng, rank, scaled(3_000, 400_000));
+    let shape = match rank > 1 && rng.u8(..5) == 0 {
+        true => large_shape(rng, rank),
+        false => random_shape(rng, rank, scaled(3_000, 400_000)),
+    };
     let request = Request {
         axis: (rng.u8(..4) > 0).then(|| rng.usize(..rank)),
         ddof: pick(rng, &[0, 0, 1, 2]),
@@ -38,7 +41,7 @@ fn check_random<T: Real + Number>(rng: &mut Rng) -> Result<()> {
 
 #[test]
 fn any_shape_layout_and_option() -> Result<()> {
-    repeat(scaled(50, 120), &[check_random::<f32>, check_random::<f64>])
+    repeat(scaled(50, 30), &[check_random::<f32>, check_random::<f64>])
 }
 
 /// Every axis of a dense array, and all of it.
@@ -100,6 +103,39 @@ fn rows_on_both_sides_of_every_power_of_two() -> Result<()> {
         check(device(), layouts, Request::along(Some(1)), &mut |_| {
             5.0 + rng.f64()
         })
+    })
+}
+
+/// Lengths on both sides of where a line of a large array changes how it is held, in some type.
+pub fn line_lengths() -> impl Iterator<Item = usize> {
+    let short = [
+        1, 2, 3, 4, 6, 8, 31, 32, 33, 50, 64, 92, 96, 190, 194, 383, 385,
+    ];
+    short
+        .into_iter()
+        .chain([1_024, 1_028, 8_193, 10_000, 16_384, 16_386, 32_768, 32_772])
+}
+
+#[test]
+fn rows_of_large_arrays_on_both_sides_of_every_change_of_kernel() -> Result<()> {
+    for_each(line_lengths().enumerate(), |(number, len), rng| {
+        // An odd number leaves the last block short, and its last vector too.
+        let shape = [large_len().div_ceil(len) | 1, len];
+        let layouts = [0, 0].map(|offset| Layout::row_major(&shape, offset));
+        let request = Request {
+            nan: NanPolicy::Omit,
+            ..Request::along(Some(1))
+        };
+        let check = [check::<f32>, check::<f64>][number % 3 / 2];
+        check(
+            device(),
+            layouts,
+            request,
+            &mut |index| match index % 1_013 {
+                0 => f64::NAN,
+                _ => normal(rng),
+            },
+        )
     })
 }
 

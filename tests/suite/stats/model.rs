@@ -10,7 +10,7 @@
 
 use anyhow::{Context, Result, ensure};
 use ndarray::Axis;
-use warpkit::{Device, NanPolicy, Real, Stats, StatsOptions};
+use warpkit::{DType, Device, NanPolicy, Real, Stats, StatsOptions};
 use warpkit_workspace::number::{Number, two_to};
 use warpkit_workspace::reference::WideSum;
 
@@ -188,36 +188,45 @@ impl Model {
     }
 }
 
-/// Checks the statistics of an input, and its z-scores: direct, fitted and in place.
+/// Checks the statistics of an input, and its z-scores: direct, fitted and in place. Those of `f32`
+/// are also checked as a card with slow `f64` takes them.
 pub fn check<T: Real + Number>(
     device: &Device,
     [input, output]: [Layout; 2],
     request: Request,
     value: &mut dyn FnMut(usize) -> f64,
 ) -> Result<()> {
-    let (shape, options) = (&input.shape.clone(), request.options());
+    let shape = &input.shape.clone();
     // NaN guards would go unnoticed where NaN is omitted.
     let x = Placed::<T>::updated(device, input, value)?;
     let mut out = Placed::<T>::output(device, output)?;
     let model = Model::new(shape, x.initial(), request);
-    let what = || format!("{request:?} of {x}, starting {:?}", model.values.first());
-    let x = x.view()?;
-    let stats = x.stats_with(options).with_context(what)?;
-    model.check_stats(&stats).with_context(what)?;
-    for form in ["direct", "fitted", "in place"] {
-        out.write(&mut |out| {
-            // A right result can be NaN, but never infinite.
-            out.fill(T::narrow(f64::INFINITY))?;
-            match form {
-                "direct" => x.normalize_into(out, options),
-                "fitted" => stats.normalize_into(&x, out),
-                _ => x
-                    .copy_into(out)
-                    .and_then(|()| out.normalize_in_place(options)),
-            }
-        })
-        .and_then(|got| model.check_z_scores::<T>(shape, &got))
-        .with_context(|| format!("{}: {form} z-scores into {out}", what()))?;
+    for options in both_ways::<T>(request.options()) {
+        let what = || format!("{options:?} of {x}, starting {:?}", model.values.first());
+        let x = x.view()?;
+        let stats = x.stats_with(options).with_context(what)?;
+        model.check_stats(&stats).with_context(what)?;
+        for form in ["direct", "fitted", "in place"] {
+            out.write(&mut |out| {
+                // A right result can be NaN, but never infinite.
+                out.fill(T::narrow(f64::INFINITY))?;
+                match form {
+                    "direct" => x.normalize_into(out, options),
+                    "fitted" => stats.normalize_into(&x, out),
+                    _ => x
+                        .copy_into(out)
+                        .and_then(|()| out.normalize_in_place(options)),
+                }
+            })
+            .and_then(|got| model.check_z_scores::<T>(shape, &got))
+            .with_context(|| format!("{}: {form} z-scores into {out}", what()))?;
+        }
     }
     Ok(())
+}
+
+/// `options`, and for `f32` the same as a card with slow `f64` takes them.
+pub fn both_ways<T: Real>(options: StatsOptions) -> impl Iterator<Item = StatsOptions> {
+    let narrow = (T::DTYPE == DType::F32).then(|| options.avoiding_f64());
+    [options].into_iter().chain(narrow)
 }

@@ -8,9 +8,10 @@ pub struct Instruction<'a> {
     pub operands: &'a str,
 }
 
+/// A skeleton's ports are left out, as its holes read and write them unseen.
 fn registers(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || matches!(c, '%' | '_' | '$')));
-    words.filter(|word| word.starts_with('%'))
+    words.filter(|word| word.starts_with('%') && !word.contains('$'))
 }
 
 impl<'a> Instruction<'a> {

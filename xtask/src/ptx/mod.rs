@@ -5,6 +5,7 @@ mod barriers;
 mod entries;
 mod flow;
 mod hash;
+mod repeats;
 
 use std::fs;
 use std::path::PathBuf;
@@ -164,7 +165,10 @@ impl Target {
             problems.extend(
                 warpkit_ptx::Module::parse(&ptx)
                     .entries()
-                    .filter_map(barriers::find_divergent),
+                    .flat_map(|entry| {
+                        [barriers::find_divergent, repeats::find_uncopyable].map(|find| find(entry))
+                    })
+                    .flatten(),
             );
             problems.extend(entries::compare(&ptx, module));
             ptx = compact(&ptx);

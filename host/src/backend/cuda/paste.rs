@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use warpkit_kernels::fusion::FRAGMENTS;
 use warpkit_ptx::{Function, Module};
-use warpkit_std::paste::Instruction;
+use warpkit_std::paste::{Filling, Instruction, TURN_PORTS};
 
 use super::kernels::PTX;
 use crate::error::{Error, ErrorKind, Result};
@@ -89,6 +89,28 @@ fn write_instruction(ptx: &mut String, instruction: &Instruction, body: &str) ->
     }
 }
 
+/// Copies the `body` of a loop for each of its turns. The `mark` has its span and its width.
+fn write_loop(ptx: &mut String, mark: &str, body: &[&str], filling: &Filling) -> fmt::Result {
+    let (span, width) = mark
+        .trim_end_matches(';')
+        .split_once(' ')
+        .ok_or(fmt::Error)?;
+    let [span, width] = [span, width].map(|number| number.parse().or(Err(fmt::Error)));
+    let held = &filling.held[..filling.spans[span?] as usize];
+    for turn in held.chunks_exact(width?) {
+        let register = |port: usize| {
+            port.checked_sub(TURN_PORTS)
+                .map_or(port as u32, |i| turn[i])
+        };
+        writeln!(ptx, "{{")?;
+        for line in body {
+            write_line(ptx, line, register)?;
+        }
+        writeln!(ptx, "}}")?;
+    }
+    Ok(())
+}
+
 /// The module whose one entry is the kernel for `recipe`. It has its skeleton's name.
 pub(crate) fn ptx(recipe: &Recipe) -> Result<String> {
     let (info, filling) = (recipe.skeleton.0, recipe.lower());
@@ -101,15 +123,24 @@ pub(crate) fn ptx(recipe: &Recipe) -> Result<String> {
         let arguments = format!(",\n\t.param .align 8 .b8 arguments[{}])", 8 * words);
         text = text.replacen(')', &arguments, 1);
     }
+    let bound = recipe
+        .most_registers
+        .map(|most| format!(".maxnreg {most}\n"));
     let registers = format!(
-        "{{ .reg .b32 %w<{0}>; .reg .b64 %d<{0}>;",
-        filling.registers
+        "{1}{{ .reg .b32 %w<{0}>; .reg .b64 %d<{0}>;",
+        filling.registers,
+        bound.unwrap_or_default()
     );
     text = text.replacen('{', &registers, 1);
 
     let mut ptx = module.header.to_owned();
-    for line in text.lines() {
-        if let Some(number) = line.trim().strip_prefix("hole ") {
+    let mut lines = text.lines();
+    while let Some(line) = lines.next() {
+        if let Some(mark) = line.trim().strip_prefix("repeat ") {
+            let body = lines.by_ref().take_while(|line| line.trim() != "repeated;");
+            let body: Vec<_> = body.collect();
+            write_loop(&mut ptx, mark, &body, &filling).map_err(malformed)?;
+        } else if let Some(number) = line.trim().strip_prefix("hole ") {
             let number: usize = number.trim_end_matches(';').parse().unwrap_or(usize::MAX);
             for instruction in filling
                 .holes

@@ -60,7 +60,7 @@ impl Input<'_> {
 impl<T: Real> DeviceRef<T> {
     /// The mean, variance and standard deviation of all elements, from one read of them.
     ///
-    /// The sums are at least `f64` and cannot cancel or overflow, so each result is right if its
+    /// The sums are wider than `f32` and cannot cancel or overflow, so each result is right if its
     /// type can hold it. The same call on the same card gives the same bits.
     ///
     /// | Values | Mean | Variance and deviation |

@@ -1,13 +1,16 @@
 //! Plans for pasted kernels: the skeleton, the batch, and how each operand is reached.
 
+pub(crate) mod histogram;
 pub(crate) mod index;
 pub(crate) mod labels;
+mod lines;
 mod map;
 mod reduce;
 pub(crate) mod scan;
 pub(crate) mod sort;
 mod space;
 
+pub(crate) use lines::LinesPlan;
 pub(crate) use map::{MapPlan, Skeleton};
 pub(crate) use reduce::{ReducePlan, merge_shape};
 use smallvec::SmallVec;

@@ -202,9 +202,11 @@ impl<'a> Space<'a> {
         let recipe = Recipe {
             skeleton: ByAddress(skeleton),
             settings,
+            part: 0,
             batch_dimension: 0,
             indexing,
             limits_registers: false,
+            most_registers: None,
             ranks: self.dimensions.each_ref().map(Runs::len),
             goals,
             scalars: self.scalars.len(),

@@ -31,6 +31,10 @@ pub struct Filling {
     pub holes: Vec<Vec<Instruction>>,
     /// How many registers they use, ports included.
     pub registers: u32,
+    /// The register of each value that a [loop](super::Holes::repeat) can go through.
+    pub held: Vec<u32>,
+    /// The counts of those values that loops choose from.
+    pub spans: [u32; 2],
 }
 
 type Launch = (*const Filling, *const [u64]);
@@ -107,6 +111,22 @@ impl Machine {
         Ports {
             registers: &mut self.registers,
             numbers: &IDENTITY,
+        }
+    }
+
+    #[inline]
+    pub fn span(&self, which: usize) -> u32 {
+        // SAFETY: whoever called `start` ensured that `fill` borrows the filling for this long.
+        unsafe { &*self.launch.0 }.spans[which]
+    }
+
+    /// The held values from number `first` on.
+    #[inline]
+    pub fn held(&mut self, first: usize) -> Ports<'_> {
+        Ports {
+            registers: &mut self.registers,
+            // SAFETY: whoever called `start` ensured that `fill` borrows the filling for this long.
+            numbers: &unsafe { &*self.launch.0 }.held[first..],
         }
     }
 

@@ -51,6 +51,10 @@ macro_rules! port_asm {
     };
 }
 
+// After the macro, which it uses.
+mod repeat;
+pub use repeat::{CARRIED, TURN_PORTS, Turn};
+
 impl Ports<'_> {
     /// The ports of the fragment or skeleton that is being compiled.
     #[cfg(target_arch = "nvptx64")]
