@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
+use warpkit::Device;
 use warpkit_workspace::bench::{Bench, Timer, child_process, sets};
 use warpkit_workspace::cli;
 
@@ -34,6 +35,8 @@ Cases:
       LAYOUT: tn, nt, tt (t: that operand is stored transposed)
       KERNEL: naive, tiled, register-blocked, dot, tensor-core, mma-sync, wgmma
   matmul-sustained[-LAYOUT][-KERNEL]/...  the same, each side alone for 2 s a turn
+  matmul-gram[-nt][-KERNEL]/TYPE/MxMxK    x'x, or xx' with -nt
+  linear[-relu|-gelu][-LAYOUT][-KERNEL]/  with a bias for each column, against the bare product
   custom-relu/f32/SHAPE                   a user's one-line elementwise kernel
   textbook-KERNEL/TYPE/SHAPE              against the tuned operation; f32, but u8 for gray
       KERNEL: vec-add, add-one, rgb-to-gray, matmul-tiled, stats, normalize
@@ -42,8 +45,8 @@ Cases:
   cold-start                              a new process, up to its first result
 
 Sets: standard, small, fused, indexing, order, statistics, ladder, sizes, shapes, filters, latency,
-sustained, figures (those but small),
-kernels, textbook, textbook-small, tenfold, sweep, sweep-aligned, sweep-f32, sweep-f64";
+sustained, figures (those but small), kernels, textbook, textbook-small, tenfold, sweep, sweep-aligned,
+sweep-f32, sweep-f64, calibration, calibration-ampere";
 
 /// Checks each case's result, then times it in turns with its baseline.
 ///
@@ -59,6 +62,12 @@ struct Arguments {
     /// Seconds after which a case on a GPU counts as hung
     #[arg(long, default_value_t = 30)]
     timeout: u64,
+    /// Times each product under many of its plans, and prints what `cargo xtask speeds` reads
+    #[arg(long)]
+    plans: bool,
+    /// Takes the kernels and the shared memory that an A100 would
+    #[arg(long)]
+    as_ampere: bool,
     /// Carries on in a new process, after a case that faulted or hung
     #[arg(long, hide = true)]
     resumed: bool,
@@ -72,7 +81,10 @@ fn main() -> Result<ExitCode> {
         return result.map(|()| ExitCode::SUCCESS);
     }
     let arguments = cli::parse::<Arguments>();
-    let bench = Bench::open()?;
+    let bench = match arguments.as_ampere {
+        true => Bench::on(Device::auto()?.posing_as(8, 0)?),
+        false => Bench::open(),
+    }?;
     let mut timer = Timer::new(&bench)?;
     let on_gpu = !bench.device().info().is_simulator();
     let mut cases: Vec<_> = match &arguments.cases[..] {
@@ -85,7 +97,10 @@ fn main() -> Result<ExitCode> {
     }
     if !arguments.resumed {
         eprintln!("device: {}", bench.device());
-        println!("case,baseline,ours_ms,baseline_ms,ratio,device");
+        match arguments.plans {
+            true => println!("{}", bench.device().info().name()),
+            false => println!("case,baseline,ours_ms,baseline_ms,ratio,device"),
+        }
     }
 
     let mut ratios = Vec::new();
@@ -96,7 +111,7 @@ fn main() -> Result<ExitCode> {
             ..arguments.clone()
         };
         let _watchdog = on_gpu.then(|| watch(case.clone(), rest.clone()));
-        match run_case(&bench, &mut timer, case, arguments.time_ms) {
+        match run_case(&bench, &mut timer, case, &arguments) {
             Ok(ratio) => ratios.extend(ratio.map(|ratio| (case, ratio))),
             Err(error) => {
                 eprintln!("FAILED {case}: {error:#}");
@@ -122,9 +137,20 @@ fn main() -> Result<ExitCode> {
 }
 
 /// Prints the case's row, and gives its ratio if it has a baseline.
-fn run_case(bench: &Bench, timer: &mut Timer, case: &str, time_ms: u64) -> Result<Option<f64>> {
+fn run_case(
+    bench: &Bench,
+    timer: &mut Timer,
+    case: &str,
+    arguments: &Arguments,
+) -> Result<Option<f64>> {
+    let budget = Duration::from_millis(arguments.time_ms);
+    if arguments.plans {
+        let lines = bench.time_plans(timer, case, budget)?;
+        lines.iter().for_each(|line| println!("{case}\t{line}"));
+        return Ok(None);
+    }
     let mut contest = bench.prepare(case)?;
-    let times = timer.race(&mut contest, Duration::from_millis(time_ms))?;
+    let times = timer.race(&mut contest, budget)?;
     let ratio = times.baseline.map(|time| time.div_duration_f64(times.ours));
     let milliseconds = |time: Duration| format!("{:.5}", time.as_secs_f64() * 1e3);
     println!(
@@ -172,6 +198,8 @@ fn resume(rest: &Arguments) -> ! {
             .arg("--resumed")
             .arg(format!("--time-ms={}", rest.time_ms))
             .arg(format!("--timeout={}", rest.timeout))
+            .args(rest.plans.then_some("--plans"))
+            .args(rest.as_ampere.then_some("--as-ampere"))
             .args(&rest.cases);
         // Only a GPU faults or hangs, and there is one only on Linux.
         #[cfg(unix)]

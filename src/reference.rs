@@ -1,5 +1,7 @@
 //! Right answers, worked out on the host in wider arithmetic than the kernels'.
 
+use std::f64::consts::FRAC_2_PI;
+
 use anyhow::{Result, ensure};
 use ndarray::{ArrayD, ArrayView2, Axis, arr0};
 use warpkit::{Border, DType, GrayWeights};
@@ -22,6 +24,11 @@ pub fn check(index: usize, got: f64, wanted: f64, bound: f64) -> Result<()> {
         "element {index} is {got:e}, not within {bound:.1e} of {wanted:e}"
     );
     Ok(())
+}
+
+/// GELU in its tanh form, written so that nothing cancels.
+pub fn gelu(x: f64) -> f64 {
+    x / (1.0 + (-2.0 * FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).exp())
 }
 
 /// A sum that keeps its own rounding errors, and so has about twice the precision of an `f64`.

@@ -28,7 +28,7 @@ pub(crate) enum Identity {
 }
 
 /// What one streaming multiprocessor holds, and how fast it computes in `f64`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Multiprocessor {
     pub shared_bytes: u32,
     /// The most of that for one block. The driver takes the rest again for every block.
@@ -54,6 +54,16 @@ impl Multiprocessor {
             f64_slowdown,
         }
     }
+}
+
+/// All of a device that a plan can depend on.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Card {
+    compute_capability: (u32, u32),
+    driver: Option<(u32, u32)>,
+    multiprocessors: u32,
+    multiprocessor: Multiprocessor,
+    l2_bytes: usize,
 }
 
 /// What a [`Device`](crate::Device) is and what it can hold.
@@ -106,7 +116,6 @@ impl DeviceInfo {
 
     /// How many times slower the CUDA cores are in `f64` than in `f32`: 2 on an A100 or H100, 32
     /// on a T4, and 64 on a GeForce card.
-    #[allow(dead_code)]
     pub(crate) fn f64_slowdown(&self) -> u32 {
         self.multiprocessor.f64_slowdown
     }
@@ -137,6 +146,16 @@ impl DeviceInfo {
         }
         self.compute_capability = compute_capability;
         self
+    }
+
+    pub(crate) fn card(&self) -> Card {
+        Card {
+            compute_capability: self.compute_capability,
+            driver: self.driver_version(),
+            multiprocessors: self.multiprocessors,
+            multiprocessor: self.multiprocessor,
+            l2_bytes: self.l2_bytes,
+        }
     }
 
     /// Whether both the card and the driver take the built-in modules for `arch`.

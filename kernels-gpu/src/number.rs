@@ -23,6 +23,8 @@ pub trait Float: Number {
     fn widen(self) -> Self::Wide;
     /// The nearest value.
     fn narrow(value: Self::Wide) -> Self;
+    /// GELU in its tanh form, as closely as this type shows.
+    fn gelu(value: Self::Wide) -> Self::Wide;
 }
 
 /// A type that CUDA cores compute in.
@@ -90,6 +92,10 @@ macro_rules! real {
             fn narrow(value: Self) -> Self {
                 value
             }
+            #[inline]
+            fn gelu(value: Self) -> Self {
+                math::GpuFloat::gelu(value)
+            }
         }
 
         impl Real for $type {
@@ -150,6 +156,10 @@ macro_rules! half_width {
             #[inline]
             fn narrow(value: f32) -> Self {
                 $narrow(value)
+            }
+            #[inline]
+            fn gelu(value: f32) -> f32 {
+                warpkit_std::tensor::special::gelu_for_half(value)
             }
         }
     };

@@ -7,7 +7,7 @@
 //! and each thread then writes 16 of its elements, as 16-byte vectors along the rows.
 //!
 //! The plan guarantees one block for each tile of each matrix, and that the source and the target
-//! lie within their arrays and do not overlap.
+//! lie within their arrays and do not overlap, unless the copy [mirrors](Transpose::mirrors).
 
 use core::num::NonZeroU32;
 
@@ -42,6 +42,9 @@ pub struct Transpose {
     pub tiles_across: NonZeroU32,
     /// Where each source and target starts.
     pub batches: Walk<2>,
+    /// Whether only the elements below the diagonal are written. The source may then be the target's
+    /// own transpose, of which whole tiles on the diagonal are read.
+    pub mirrors: bool,
 }
 
 /// `V` neighbours in a row of the source, and where they belong.
@@ -89,6 +92,9 @@ pub(crate) unsafe fn for_each_vector<T: Pod, const V: usize>(
     let (rest, across) = (block / p.tiles_across, block % p.tiles_across);
     let (batch, down) = (rest / p.tiles_down, rest % p.tiles_down);
     let [top, left] = [down, across].map(|tile| u64::from(tile) * u64::from(SIDE));
+    if p.mirrors && across > down {
+        return;
+    }
     let [rows, columns] = [p.rows - top, p.columns - left].map(|rest| rest.min(SIDE.into()) as u32);
     let [source_offset, target_offset] = p.batches.offsets(batch.into());
     let tile = shared::dynamic::<T>();
@@ -132,6 +138,11 @@ pub(crate) unsafe fn for_each_vector<T: Pod, const V: usize>(
         let values = core::array::from_fn(|j| unsafe {
             tile.offset(row * pitch::<T>() + column + j as u32).read()
         });
+        let columns = if p.mirrors && across == down {
+            row
+        } else {
+            columns
+        };
         let length = if row < rows {
             (columns.saturating_sub(column) as usize).min(V)
         } else {

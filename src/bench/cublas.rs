@@ -144,6 +144,31 @@ impl Cublas {
         })
     }
 
+    /// Enqueues one triangle of a Gram product of the contiguous `x`, which is A as `gemm` stores it.
+    /// Any precision gets plain SSYRK.
+    pub fn syrk<T: Float>(&self, gemm: Gemm, x: &DeviceRef<T>, c: &mut DeviceRef<T>) -> Result<()> {
+        const LOWER: c_int = 0;
+        let fits = x.len() == gemm.m * gemm.k && c.len() == gemm.m * gemm.m;
+        ensure!(
+            T::DTYPE == DType::F32 && fits,
+            "the arrays do not fit a syrk of {gemm:?}"
+        );
+        [x, &*c]
+            .into_iter()
+            .try_for_each(|array| self.driver.require_usable(array))?;
+        let (side, k) = (c_int::try_from(gemm.m)?, c_int::try_from(gemm.k)?);
+        // To the column-major cuBLAS, a row-major array is its transpose.
+        let (op, pitch) = if gemm.a_transposed { (0, side) } else { (1, k) };
+        // SAFETY: the signature is that of cublas_api.h. Both arrays were checked above to be
+        // contiguous, of the length that cuBLAS will use, and freed in this stream's order.
+        self.driver.with_stream(|_| unsafe {
+            call!(self.library, "cublasSsyrk_v2", self.handle => Handle, LOWER => c_int, op => c_int,
+                side => c_int, k => c_int, &1f32 => *const f32, x.as_device_ptr() => u64, pitch => c_int,
+                &0f32 => *const f32, c.as_device_ptr() => u64, side => c_int);
+            Ok(())
+        })
+    }
+
     fn destroy(&self) -> Result<()> {
         // SAFETY: the signature is that of cublas_api.h. Only `drop` calls this, so the handle is
         // alive and is not used again.

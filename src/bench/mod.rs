@@ -1,5 +1,6 @@
 //! Benchmark cases: each is named by a string, checks its result, and races a baseline.
 
+mod calibration;
 mod cases;
 mod cublas;
 mod data;
@@ -9,6 +10,7 @@ mod timing;
 
 use std::cell::OnceCell;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
 use warpkit::{Device, DeviceArray};
@@ -34,7 +36,7 @@ pub enum Clock {
     /// The host's clock around calls that only enqueue, without their work.
     Enqueue,
     /// A function that runs the case once, and gives the time of the part that counts.
-    Reported(fn() -> Result<std::time::Duration>),
+    Reported(fn() -> Result<Duration>),
 }
 
 /// A case whose result has been checked, ready to be timed.
@@ -106,7 +108,11 @@ pub struct Bench {
 impl Bench {
     /// Opens [`Device::auto`].
     pub fn open() -> Result<Self> {
-        let device = Device::auto()?;
+        Self::on(Device::auto()?)
+    }
+
+    /// Runs cases on `device`.
+    pub fn on(device: Device) -> Result<Self> {
         let driver = if device.info().is_simulator() {
             None
         } else {
@@ -127,6 +133,16 @@ impl Bench {
     /// Makes the inputs of the case called `name`, runs it once and checks the result.
     pub fn prepare(&self, name: &str) -> Result<Contest> {
         cases::prepare(self, name)
+    }
+
+    /// Checks and times the product called `name` under many of its plans, and gives a line for each.
+    pub fn time_plans(
+        &self,
+        timer: &mut Timer,
+        name: &str,
+        budget: Duration,
+    ) -> Result<Vec<String>> {
+        cases::time_plans(self, timer, name, budget)
     }
 
     /// cuBLAS, loaded on first use. On a GPU, prints once its version or why it is missing.

@@ -70,10 +70,25 @@ impl Timer {
 
     /// Alternates the sides for about `budget`, and for three rounds at least.
     pub fn race(&mut self, contest: &mut Contest, budget: Duration) -> Result<Times> {
-        let clock = contest.clock;
-        let baseline = contest.baseline.call();
+        let calls = [&mut contest.ours]
+            .into_iter()
+            .chain(contest.baseline.call());
+        let medians = self.race_all(calls, contest.clock, budget)?;
+        Ok(Times {
+            ours: medians[0],
+            baseline: medians.get(1).copied(),
+        })
+    }
+
+    /// As [`race`](Self::race) for any number of sides, and gives the time of each.
+    pub fn race_all<'a>(
+        &mut self,
+        calls: impl Iterator<Item = &'a mut Call>,
+        clock: Clock,
+        budget: Duration,
+    ) -> Result<Vec<Duration>> {
         let mut sides = Vec::new();
-        for call in [&mut contest.ours].into_iter().chain(baseline) {
+        for call in calls {
             sides.push((self.pace(call, clock)?, call, Vec::new()));
         }
         let round: Duration = sides.iter().map(|(pace, ..)| pace.turn).sum();
@@ -95,10 +110,7 @@ impl Timer {
             times.sort_unstable();
             medians.push(times[rounds / 2] / pace.batch);
         }
-        Ok(Times {
-            ours: medians[0],
-            baseline: medians.get(1).copied(),
-        })
+        Ok(medians)
     }
 
     /// The device's time for `count` calls.

@@ -4,6 +4,7 @@ mod bundle;
 mod figures;
 mod mex;
 mod ptx;
+mod speeds;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -21,6 +22,8 @@ enum Task {
     Bundle(bundle::Args),
     /// Write the results page and its charts from a run of the versus benchmark
     Figures(figures::Args),
+    /// Measure matrix products on a GPU, and fit the speeds that plans are chosen by
+    Speeds(speeds::Args),
 }
 
 /// The top folder of the repository.
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
         Task::Ptx(args) => ptx::run(&args),
         Task::Bundle(args) => bundle::run(&args),
         Task::Figures(args) => figures::run(&args),
+        Task::Speeds(args) => speeds::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

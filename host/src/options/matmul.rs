@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use warpkit_kernels::matmul as kernels;
+
 /// A rung of the ladder of kernels. The choice never lowers precision.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -71,7 +73,30 @@ impl fmt::Display for Precision {
     }
 }
 
-/// Options of a product `C = alpha A B + beta C`.
+/// A function that a product applies to each element before it is rounded and stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Activation {
+    /// None.
+    #[default]
+    Identity,
+    /// Zero for what is negative. NaN stays NaN.
+    Relu,
+    /// GELU in its tanh form, as [`Expr::gelu`](crate::Expr::gelu) but for the last bit of a 16-bit result.
+    Gelu,
+}
+
+impl From<Activation> for kernels::Activation {
+    fn from(activation: Activation) -> Self {
+        match activation {
+            Activation::Identity => Self::Identity,
+            Activation::Relu => Self::Relu,
+            Activation::Gelu => Self::Gelu,
+        }
+    }
+}
+
+/// Options of a product `C = activation(alpha A B + beta C)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct MatmulOptions {
@@ -79,6 +104,8 @@ pub struct MatmulOptions {
     pub(crate) beta: f64,
     pub(crate) kernel: MatmulKernel,
     pub(crate) precision: Precision,
+    pub(crate) activation: Activation,
+    pub(crate) alternative: u16,
 }
 
 impl Default for MatmulOptions {
@@ -88,6 +115,8 @@ impl Default for MatmulOptions {
             beta: 0.0,
             kernel: MatmulKernel::Auto,
             precision: Precision::Full,
+            activation: Activation::Identity,
+            alternative: 0,
         }
     }
 }
@@ -108,6 +137,20 @@ impl MatmulOptions {
     /// is never read.
     pub fn beta(mut self, beta: f64) -> Self {
         self.beta = beta;
+        self
+    }
+
+    /// Sets the function that is applied last, after any [bias](crate::DeviceRef::matmul_add).
+    pub fn activation(mut self, activation: Activation) -> Self {
+        self.activation = activation;
+        self
+    }
+
+    /// Takes the rung's plan that is `rank` places behind the fastest by its estimate, or the slowest
+    /// if there are too few. This is how plans are measured and tested.
+    #[doc(hidden)]
+    pub fn alternative(mut self, rank: u16) -> Self {
+        self.alternative = rank;
         self
     }
 

@@ -11,6 +11,6 @@ pub use bins::Bins;
 pub(crate) use bins::Edges;
 pub use filter::{Border, FilterKernel, FilterOptions};
 pub use gray::{ChannelOrder, GrayOptions, GrayWeights};
-pub use matmul::{MatmulKernel, MatmulOptions, Precision};
+pub use matmul::{Activation, MatmulKernel, MatmulOptions, Precision};
 pub use order::Side;
 pub use stats::{NanPolicy, StatsOptions};

@@ -28,6 +28,7 @@ pub(crate) fn plan(
             tiles_down,
             tiles_across,
             batches,
+            mirrors: false,
         },
         grid,
     )

@@ -1,186 +1,125 @@
-//! The epilogue, from accumulators to C: alpha, beta, rounding, and the edges.
+//! The epilogue, from an accumulator to an element of C: `activation(alpha acc + beta C + bias)`.
 //!
-//! The fast kernels hold their accumulators in whatever pattern suits the multiplying. A warp passes
-//! them through a *slab* of shared memory, 16 rows at a time, and writes them out a row at a time,
-//! which is coalesced at any alignment.
+//! Every kernel ends with this arithmetic. They differ only in how the results travel to memory.
 
-use warpkit_std::hint;
-use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{GlobalPtr, SharedPtr};
+use warpkit_std::{GlobalPtr, hint};
 
-use super::problem::{C, Problem, WorkItem};
-use crate::number::{Float, Number, Real};
-use crate::vector::{read_elements, write_elements};
+use crate::matrix::Matrix;
+use crate::number::{Float, Real};
 
-/// The rows of a slab.
-pub const SLAB_ROWS: u32 = 16;
+/// The function that is applied last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Activation {
+    /// None.
+    Identity,
+    /// Zero for what is negative. NaN stays.
+    Relu,
+    /// GELU in its tanh form.
+    Gelu,
+}
 
-impl Problem {
-    /// Stores the accumulator for the first element of `item`.
-    ///
-    /// # Safety
-    /// That element exists, and is this thread's own.
-    #[inline]
-    pub(super) unsafe fn store<T: Float>(&self, item: &WorkItem, acc: T::Wide) {
-        let (offset, WorkItem { row, column, .. }) = (item.offsets[C], *item);
-        // SAFETY: the caller ensures that the element exists and is this thread's own, and
-        // `has_wide_output` picks C's type.
-        unsafe {
-            match self.has_wide_output::<T>() {
-                true => self.update_column::<T::Wide, 1>(self.c.at(offset, row, column), 1, [acc]),
-                false => self.update_column::<T, 1>(self.c.at(offset, row, column), 1, [acc]),
-            }
-        }
-    }
+/// The parameters of the epilogue.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Epilogue {
+    /// The factor of the product.
+    pub alpha: f64,
+    /// The factor of the old C, which is not read if this is zero.
+    pub beta: f64,
+    /// `m` by `n`, in the operands' type and the same for a whole batch. Null if there is none.
+    pub bias: Matrix,
+    /// The function that is applied last.
+    pub activation: Activation,
+    /// Whether C has the accumulators' type instead of the operands'.
+    pub wide_output: bool,
+}
+
+impl Epilogue {
+    /// The epilogue that stores the accumulators as they are.
+    pub const BARE: Self = Self {
+        alpha: 1.0,
+        beta: 0.0,
+        bias: Matrix {
+            data: GlobalPtr::null(),
+            row_step: 0,
+            column_step: 0,
+        },
+        activation: Activation::Identity,
+        wide_output: true,
+    };
 
     #[inline]
     pub(super) fn has_wide_output<T: Float>(&self) -> bool {
         size_of::<T>() == size_of::<T::Wide>() || self.wide_output
     }
 
-    /// Stores `rows` accumulators down a column of C.
-    ///
-    /// # Safety
-    /// Those elements exist, have type `O`, and are this thread's own.
     #[inline]
-    unsafe fn update_column<O: Float, const N: usize>(
+    pub(super) fn has_bias(&self) -> bool {
+        !self.bias.data.is_null()
+    }
+
+    /// Whether [`scale`](Self::scale) is all that it does.
+    #[inline]
+    pub(super) fn only_scales(&self) -> bool {
+        self.beta == 0.0 && !self.has_bias() && self.activation == Activation::Identity
+    }
+
+    /// Whether it leaves the accumulators as they are.
+    #[inline]
+    pub(super) fn is_identity(&self) -> bool {
+        self.alpha == 1.0 && self.only_scales()
+    }
+
+    /// The product's own term.
+    #[inline]
+    pub(super) fn scale<W: Real>(&self, acc: W) -> W {
+        W::from_f64(self.alpha) * acc
+    }
+
+    /// What the activation is given. `old` and `bias` are called only if they count.
+    #[inline]
+    pub(super) fn add_terms<W: Real, const N: usize>(
         &self,
-        first: GlobalPtr<O>,
-        rows: usize,
-        acc: [O::Wide; N],
-    ) {
-        let (alpha, beta) = (O::Wide::from_f64(self.alpha), O::Wide::from_f64(self.beta));
-        let mut values = acc.map(|sum| alpha * sum);
-        // SAFETY: the caller ensures that these `rows` elements exist and are this thread's own.
-        unsafe {
-            if self.beta != 0.0 {
-                let old: [O; N] = read_elements(first, self.c.row_step, rows);
-                values = core::array::from_fn(|i| beta.fma(old[i].widen(), values[i]));
-            }
-            write_elements(first, self.c.row_step, rows, values.map(O::narrow));
+        acc: [W; N],
+        old: impl FnOnce() -> [W; N],
+        bias: impl FnOnce() -> [W; N],
+    ) -> [W; N] {
+        let mut values = acc;
+        if self.alpha != 1.0 {
+            values = acc.map(|sum| self.scale(sum));
         }
-    }
-}
-
-/// A warp's own [`SLAB_ROWS`] by `columns` accumulators in shared memory.
-#[derive(Clone, Copy)]
-pub struct Slab<W> {
-    memory: SharedPtr<W>,
-    columns: u32,
-    /// 1 if each even column is put in the place of the odd one after it, and the reverse.
-    exchanged: u32,
-}
-
-impl<W: Real> Slab<W> {
-    /// The bytes of a slab of `columns`.
-    pub const fn bytes(columns: u32) -> u32 {
-        SLAB_ROWS * columns * size_of::<W>() as u32
-    }
-
-    /// Describes a slab at `memory`. See [`store`](Self::store) for what it needs.
-    #[inline]
-    pub fn new(memory: SharedPtr<u8>, columns: u32) -> Self {
-        Self {
-            memory: memory.cast(),
-            columns,
-            exchanged: 0,
+        if self.beta != 0.0 {
+            let (beta, old) = (W::from_f64(self.beta), old());
+            values = core::array::from_fn(|i| beta.fma(old[i], values[i]));
         }
-    }
-
-    /// The same slab, for accumulators that are put with each pair of columns exchanged.
-    #[inline]
-    pub fn with_pairs_exchanged(self) -> Self {
-        Self {
-            exchanged: 1,
-            ..self
+        if self.has_bias() {
+            let bias = bias();
+            values = core::array::from_fn(|i| values[i] + bias[i]);
         }
+        values
     }
 
-    /// Rows are swizzled, so that the values of a column fall in different banks.
+    /// The results for a C of `O`, before rounding. GELU is long, so its code is there for only
+    /// `AT_ONCE` values, and the rest are rotated through those.
     #[inline]
-    fn at(self, row: u32, column: u32) -> SharedPtr<W> {
-        self.memory
-            .offset(row * self.columns + (column ^ (row % 4 * 8 % self.columns)))
-    }
-
-    /// Puts `N` accumulators in a row.
-    ///
-    /// # Safety
-    /// This is within the `fill` of a [`store`](Self::store). `column` is a multiple of `N`, the
-    /// places are within the slab, and no other lane puts them.
-    #[inline]
-    pub unsafe fn put<const N: usize>(self, row: u32, column: u32, acc: [W; N]) {
-        // SAFETY: the caller ensures that the places are aligned, within the slab, and this lane's.
-        unsafe { self.at(row, column).write_array(acc) }
-    }
-
-    /// Stores `count` slabs, down or across `tile`: `fill` puts each one's accumulators, and `corner`
-    /// gives its first row and column in the tile.
-    ///
-    /// # Safety
-    /// The slab is the warp's own shared memory, and has 16 columns or a multiple of 32. The whole
-    /// warp calls this, fills all of each slab, and owns those parts of C.
-    #[inline]
-    pub unsafe fn store<T: Float<Wide = W>>(
-        self,
-        p: &Problem,
-        tile: &WorkItem,
-        count: usize,
-        corner: impl Fn(u32) -> [u32; 2],
-        fill: impl Fn(usize),
-    ) {
-        // `fill` indexes registers, so it needs a constant index. The inner loop unrolls to give it
-        // one, while the outer loop stays rolled, so that the long store code exists only once.
-        for index in 0..hint::opaque(count as u32) {
-            for candidate in 0..count {
-                if (1 << index) & (1 << candidate) != 0 {
-                    fill(candidate);
-                }
+    pub(super) fn activate<O: Float, const N: usize, const AT_ONCE: usize>(
+        &self,
+        values: [O::Wide; N],
+    ) -> [O::Wide; N] {
+        let zero = O::Wide::ZERO;
+        match self.activation {
+            Activation::Identity => values,
+            Activation::Relu => values.map(|value| if value < zero { zero } else { value }),
+            Activation::Gelu if N <= AT_ONCE => values.map(O::gelu),
+            Activation::Gelu => {
+                (0..hint::opaque((N / AT_ONCE) as u32)).fold(values, |values, _| {
+                    core::array::from_fn(|i| match (i + AT_ONCE).checked_sub(N) {
+                        Some(first) => O::gelu(values[first]),
+                        None => values[i + AT_ONCE],
+                    })
+                })
             }
-            let [row, column] = corner(index).map(u64::from);
-            let corner = WorkItem {
-                row: tile.row + row,
-                column: tile.column + column,
-                ..*tile
-            };
-            warp::sync_warp();
-            // SAFETY: the caller's `fill` filled the slab before the warp synchronized, and the
-            // caller owns this part of C. `has_wide_output` picks C's type.
-            unsafe {
-                match p.has_wide_output::<T>() {
-                    true => self.store_as::<W>(p, &corner),
-                    false => self.store_as::<T>(p, &corner),
-                }
-            }
-            warp::sync_warp();
-        }
-    }
-
-    /// # Safety
-    /// The slab is full, C has type `O`, and this warp owns the slab's part of it.
-    #[inline]
-    unsafe fn store_as<O: Float<Wide = W>>(self, p: &Problem, corner: &WorkItem) {
-        const ROWS: usize = SLAB_ROWS as usize;
-        let rows = p.m.get().saturating_sub(corner.row).min(SLAB_ROWS.into()) as usize;
-        let columns =
-            p.n.get()
-                .saturating_sub(corner.column)
-                .min(self.columns.into()) as u32;
-        let mut column = warp::lane_id();
-        while column < columns {
-            let first = p.c.at::<O>(
-                corner.offsets[C],
-                corner.row,
-                corner.column + u64::from(column),
-            );
-            // SAFETY: the caller ensures a full slab, and that the warp owns this part of C. Each
-            // column has one lane, and `rows` and `columns` are cut to the edges.
-            unsafe {
-                let acc =
-                    core::array::from_fn(|row| self.at(row as u32, column ^ self.exchanged).read());
-                p.update_column::<O, ROWS>(first, rows, acc);
-            }
-            column += WARP_SIZE;
         }
     }
 }

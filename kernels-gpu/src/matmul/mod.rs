@@ -8,8 +8,8 @@
 //! | [`mma_sync`] | a warp's fragments | tensor cores |
 //! | [`hopper`] | a cluster, through TMA multicast | tensor cores, asynchronously |
 //!
-//! [`dot`] serves products with nothing to reuse, [`small`] batches of small matrices, and
-//! [`split_k`] a small C with a long K. [`emulation`] runs `f32` on `f16` tensor cores.
+//! [`dot`] serves products with nothing to reuse, and [`small`] batches of small matrices. [`Splits`]
+//! fill a last wave of blocks, and [`emulation`] runs `f32` on `f16` tensor cores.
 //!
 //! A is `m` by `k`, and B is `k` by `n`. Much of the code treats the two alike: an *operand* is [`A`]
 //! or [`B`], and its lines are those along K, so the rows of A or the columns of B. An operand is
@@ -27,12 +27,16 @@ mod epilogue;
 pub mod hopper;
 pub mod mma_sync;
 pub mod naive;
+mod order;
 mod problem;
 pub mod small;
 pub mod split_k;
+mod store;
 pub mod tiled;
 
-pub use problem::{A, B, C, Problem, TileOrder};
+pub use epilogue::{Activation, Epilogue};
+pub use order::{Splits, TileOrder};
+pub use problem::{A, B, C, Problem};
 use warpkit_std::{Arch, Kernel};
 
 /// A kernel, with the sizes that a plan needs to know.

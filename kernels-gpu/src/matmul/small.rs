@@ -10,8 +10,8 @@
 use warpkit_std::warp::{self, WARP_SIZE};
 use warpkit_std::{Arch, Bounds, GlobalPtr, SharedPtr, hint, shared, thread};
 
-use super::epilogue::{SLAB_ROWS, Slab};
 use super::problem::WorkItem;
+use super::store::{SLAB_ROWS, Slab};
 use super::{A, B, Problem, TiledKernel};
 use crate::number::{Float, Real};
 use crate::vector::read_elements;
@@ -149,7 +149,7 @@ unsafe fn small<T: Float, const COLUMNS: usize>(p: &Problem) {
     let slabs = (side / SLAB_ROWS) as usize;
     let (warp, lane) = (thread::thread_idx_x() / WARP_SIZE, warp::lane_id());
     let index = thread::block_idx_x() * WARPS + warp;
-    if index >= p.order.count {
+    if index >= p.splits.items() {
         return;
     }
     let tile = p.tile(index, side, side);

@@ -1,7 +1,5 @@
 //! Expressions that give an array.
 
-use std::f64::consts::FRAC_2_PI;
-
 use anyhow::{Result, bail, ensure};
 use ndarray::s;
 use warpkit::{DeviceArray, DeviceRef, Expr, Float};
@@ -10,7 +8,7 @@ use super::SPOT_CHECKS;
 use crate::bench::data::{Pattern, poisoned, spots};
 use crate::bench::{Bench, Contest};
 use crate::number::{Number, normal};
-use crate::reference::check;
+use crate::reference::{check, gelu};
 
 /// An expression of some arrays.
 type Build<T> = for<'a> fn(&'a [DeviceArray<T>]) -> warpkit::Result<Expr<'a, T>>;
@@ -48,10 +46,6 @@ fn erf(x: f64) -> f64 {
         Some(*term)
     });
     (x + terms.sum::<f64>()) * (-x * x).exp() * std::f64::consts::FRAC_2_SQRT_PI
-}
-
-fn gelu(x: f64) -> f64 {
-    x / (1.0 + (-2.0 * FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).exp())
 }
 
 fn function<T: Float + Number>(bench: &Bench, shape: &[usize], name: &str) -> Result<Contest> {

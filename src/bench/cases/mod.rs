@@ -14,11 +14,14 @@ mod softmax;
 mod stats;
 mod textbook;
 
-use anyhow::{Context, Result, bail, ensure};
-use warpkit::{Precision, bf16, f16};
+use std::time::Duration;
 
-use super::{Bench, Contest};
+use anyhow::{Context, Result, bail, ensure};
+use warpkit::{bf16, f16};
+
+use super::{Bench, Contest, Timer};
 pub use latency::child_process;
+use matmul::plans;
 
 /// How many elements of a result are checked where each is cheap.
 const SPOT_CHECKS: usize = 1024;
@@ -40,10 +43,8 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
     if name == "first-call" {
         return Ok(latency::first_call());
     }
-    let [operation, element, shape] = name.split('/').collect::<Vec<_>>()[..] else {
-        bail!("a case is spelled operation/type/shape, as in matmul/f32/64x64x64");
-    };
-    let shape = &parse_shape(shape)?;
+    let (operation, element, shape) = &parse_name(name)?;
+    let (operation, element) = (*operation, *element);
     match operation.split_once('-').unwrap_or((operation, "")) {
         ("add", "") => typed!(
             element,
@@ -153,13 +154,8 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
                 histogram::histogram(bench, shape, variant)
             )
         }
-        ("matmul", variant) => {
-            let (element, precision) = match element {
-                "tf32" => ("f32", Precision::Tf32),
-                "emulated" => ("f32", Precision::Emulated),
-                other => (other, Precision::Full),
-            };
-            let product = matmul::Product::parse(variant, shape, precision)?;
+        ("matmul" | "linear", _) => {
+            let (product, element) = matmul::Product::parse(operation, element, shape)?;
             typed!(
                 element,
                 [f16, bf16, f32, f64],
@@ -182,6 +178,28 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
         }
         _ => bail!("there is no operation {operation}; --help lists them"),
     }
+}
+
+pub fn time_plans(
+    bench: &Bench,
+    timer: &mut Timer,
+    name: &str,
+    budget: Duration,
+) -> Result<Vec<String>> {
+    let (operation, element, shape) = parse_name(name)?;
+    let (product, element) = matmul::Product::parse(operation, element, &shape)?;
+    typed!(
+        element,
+        [f16, bf16, f32, f64],
+        plans::time(bench, timer, product, budget)
+    )
+}
+
+fn parse_name(name: &str) -> Result<(&str, &str, Vec<usize>)> {
+    let [operation, element, shape] = name.split('/').collect::<Vec<_>>()[..] else {
+        bail!("a case is spelled operation/type/shape, as in matmul/f32/64x64x64");
+    };
+    Ok((operation, element, parse_shape(shape)?))
 }
 
 fn parse_shape(text: &str) -> Result<Vec<usize>> {

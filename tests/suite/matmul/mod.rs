@@ -3,6 +3,8 @@
 mod api;
 mod emulated;
 mod gathered;
+mod gram;
+mod linear;
 mod problem;
 mod sixteen_bit;
 mod small;
@@ -16,6 +18,8 @@ use warpkit::{Device, MatmulKernel};
 use warpkit_workspace::number::{normal, two_to};
 
 use crate::support::*;
+use gram::gram_products;
+use linear::linear_layers;
 pub use problem::{Data, Draw, Format, Problem};
 
 /// A module of tests for each rung, so that one rung can be run by name.
@@ -35,7 +39,7 @@ rungs!(
     auto: Auto, naive: Naive, tiled: Tiled, register_blocked: RegisterBlocked,
     dot: Dot, mma_sync: MmaSync, wgmma: Wgmma;
     [ragged_tiles, layouts_scales_and_batches, transposed_operands, many_tiles, long_sums,
-     skinny_shapes, degenerate_sides, special_values]
+     skinny_shapes, degenerate_sides, special_values, linear_layers, gram_products]
 );
 
 /// The device under test, or the simulator where the card lacks this rung.
@@ -252,19 +256,6 @@ fn narrow_tiles() -> Result<()> {
         shapes.into_iter().zip([0, 0, 1, 2]),
         |(sides, which), rng| {
             let problem = Problem::dense(MatmulKernel::RegisterBlocked, Format::F32, sides);
-            transposing(problem, which).check(device(), rng)
-        },
-    )
-}
-
-/// Two tiles for each of the simulator's two clusters, with ragged edges.
-#[test]
-fn clustered_tiles() -> Result<()> {
-    let formats = [Format::Bf16, Format::F16ToF32, Format::Tf32];
-    for_each(
-        formats.into_iter().zip([0, 1, 2]),
-        |(format, which), rng| {
-            let problem = Problem::dense(MatmulKernel::Auto, format, [504, 488, 328]);
             transposing(problem, which).check(device(), rng)
         },
     )

@@ -158,10 +158,7 @@ impl Layout {
         }
     }
 
-    pub(super) fn view<'a, T: Element>(
-        &self,
-        buffer: &'a DeviceRef<T>,
-    ) -> Result<DeviceView<'a, T>> {
+    pub fn view<'a, T: Element>(&self, buffer: &'a DeviceRef<T>) -> Result<DeviceView<'a, T>> {
         let stored = buffer.slice(s![self.stored()])?.reshape(&self.storage)?;
         let sliced = stored.slice(&self.slices[..])?;
         sliced.permuted_axes(&self.axes)?.broadcast(&self.shape)
@@ -184,7 +181,7 @@ impl Layout {
         self.start..self.start + self.storage.iter().product::<usize>()
     }
 
-    pub(super) fn buffer_len(&self) -> usize {
+    pub fn buffer_len(&self) -> usize {
         self.stored().end + GUARD
     }
 

@@ -1,7 +1,7 @@
 //! Finds block barriers that the compiler copied into branches, which can hang a GPU although no
 //! run on the CPU shows it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use warpkit_ptx::{Function, Module};
 
@@ -28,25 +28,31 @@ fn is_thread_dependent(instruction: &Instruction<'_>) -> bool {
 pub fn find_divergent(entry: &Function<'_>) -> Option<String> {
     let flow = Flow::of(entry.body.filter(|body| body.contains(".sync \t0;"))?);
     let code = &flow.instructions;
-    // Registers that may differ between threads, and instructions that only some threads reach.
-    let mut varying = HashSet::new();
+    // Registers that may differ between threads, and instructions that only some threads reach. LLVM
+    // uses registers again, so each varies only from the first instruction that such a value can reach.
+    let (earliest, mut varying) = (flow.earliest_reachable(), HashMap::new());
     let mut divergent = vec![false; code.len()];
     let mut explored = vec![false; code.len()];
     loop {
-        let known = varying.len();
+        let mut has_changed = false;
         for (index, instruction) in code.iter().enumerate() {
-            let varies = instruction.sources().any(|source| varying.contains(source));
+            let varies = (instruction.sources())
+                .any(|source| varying.get(source).is_some_and(|&from| from <= index));
+            let mut affected = Vec::new();
             if varies && instruction.is_jump() && !std::mem::replace(&mut explored[index], true) {
-                for inside in flow.until_rejoined(index) {
-                    divergent[inside] = true;
-                    varying.extend(code[inside].results());
+                affected = flow.until_rejoined(index);
+                affected.iter().for_each(|&inside| divergent[inside] = true);
+            }
+            affected.extend((varies || is_thread_dependent(instruction)).then_some(index));
+            for writer in affected {
+                for result in code[writer].results() {
+                    let from = varying.entry(result).or_insert(usize::MAX);
+                    has_changed |= earliest[writer] < *from;
+                    *from = earliest[writer].min(*from);
                 }
             }
-            if varies || is_thread_dependent(instruction) {
-                varying.extend(instruction.results());
-            }
         }
-        if varying.len() == known {
+        if !has_changed {
             break;
         }
     }
@@ -98,6 +104,15 @@ mod tests {
         assert!(!is_flagged("%ctaid.x", "\tbar.sync \t0;"));
         assert!(!is_flagged("%tid.x", "\tst.shared.b32 [%r1], %r1;"));
         assert!(!is_flagged("%tid.x", "\ttrap; exit;"));
+    }
+
+    #[test]
+    fn a_register_that_varies_only_later_is_no_cause_unless_a_loop_brings_it_back() {
+        let later = "\tbar.sync \t0;\n\tmov.u32 \t%r1, %tid.x;";
+        assert!(!is_flagged("%ctaid.x", later));
+        let looping = kernel("%ctaid.x", &format!("{later}\n\tbra.uni \t$L__BB0_1;"));
+        let looping = looping.replace("\tsetp", "$L__BB0_1:\n\tsetp");
+        assert!(find_divergent(&Module::parse(&looping).functions[0]).is_some());
     }
 
     #[test]

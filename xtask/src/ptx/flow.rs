@@ -127,6 +127,23 @@ impl<'a> Flow<'a> {
         parents
     }
 
+    /// For each instruction, the first in the text that can run with it or after it.
+    pub fn earliest_reachable(&self) -> Vec<usize> {
+        let mut earliest: Vec<_> = (0..=self.instructions.len()).collect();
+        loop {
+            let mut has_changed = false;
+            for (index, successors) in self.successors.iter().enumerate().rev() {
+                let least = successors
+                    .iter()
+                    .fold(earliest[index], |least, &next| least.min(earliest[next]));
+                has_changed |= std::mem::replace(&mut earliest[index], least) != least;
+            }
+            if !has_changed {
+                return earliest;
+            }
+        }
+    }
+
     /// The instructions that run after `branch` and before its two sides meet for certain.
     pub fn until_rejoined(&self, branch: usize) -> Vec<usize> {
         let (sides, end) = (&self.successors[branch], self.instructions.len());

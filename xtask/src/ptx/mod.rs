@@ -202,13 +202,21 @@ impl Target {
     }
 }
 
-/// Without comments and padding, which are a tenth of what every program embeds.
+/// Without comments and padding, and with shorter names. They are a fifth of what every program embeds.
 fn compact(ptx: &str) -> String {
     let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with("//");
     let lines = ptx.lines().filter(is_code);
-    lines
+    let text: String = lines
         .map(|line| line.replace(" \t", " ").replace(", ", ",") + "\n")
-        .collect()
+        .collect();
+    // Pasting finds its way by LLVM's own names.
+    match entries::has_parts(&text) {
+        true => text,
+        false => text
+            .replace("\n\t", "\n")
+            .replace("$L__BB", "$")
+            .replace("%rd", "%d"),
+    }
 }
 
 /// Writes or checks what concerns all modules: the hash, leftover files and the total size.

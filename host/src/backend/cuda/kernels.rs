@@ -282,14 +282,17 @@ fn c_string(text: &str, what: &str) -> Result<CString> {
 }
 
 #[test]
-fn every_entry_waits_once_for_the_kernel_before_it() {
+fn every_entry_waits_for_the_kernel_before_it() {
     for &(name, ptx) in PTX {
         let adapted = with_waits(ptx);
         assert!(adapted.contains("\n.target sm_90"), "{name}");
-        for entry in adapted.split(".visible .entry ").skip(1) {
-            let (before, after) = entry.split_once("griddepcontrol.wait;").expect(name);
+        let [entries, originals] = [&*adapted, ptx].map(|text| text.split(".visible .entry "));
+        for (entry, original) in entries.zip(originals).skip(1) {
+            let (before, _) = entry.split_once("griddepcontrol.wait;").expect(name);
             assert!(!before.contains(".global"), "{name}");
-            assert!(!after.contains("griddepcontrol.wait;"), "{name}");
+            // A warp-specialized kernel has a wait of its own in each role.
+            let waits = |text: &str| text.matches("griddepcontrol.wait;").count();
+            assert_eq!(waits(entry), waits(original).max(1), "{name}");
         }
     }
 }

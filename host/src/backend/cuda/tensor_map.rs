@@ -32,6 +32,7 @@ const TYPE_TFLOAT32: u32 = 11;
 const INTERLEAVE_NONE: u32 = 0;
 const SWIZZLE_128B: u32 = 3;
 const L2_PROMOTION_128B: u32 = 2;
+const L2_PROMOTION_256B: u32 = 3;
 const FILL_ZEROS: u32 = 0;
 
 #[repr(C, align(128))]
@@ -51,6 +52,14 @@ impl Gpu {
             MapElement::Bits32 => TYPE_UINT32,
             MapElement::Tf32 => TYPE_TFLOAT32,
         };
+        // Larger requests stream from memory faster, but waste more where rows straddle them.
+        let is_in_pairs_of_lines = (spec.address | spec.strides[0]).is_multiple_of(256)
+            && spec.extents[0] * u64::from(spec.element.size()) >= 512;
+        let promotion = if is_in_pairs_of_lines {
+            L2_PROMOTION_256B
+        } else {
+            L2_PROMOTION_128B
+        };
         let mut map = Aligned(TensorMap([0; 16]));
         let (tile, element_strides) = ([spec.tile[0], spec.tile[1], 1], [1; 3]);
         // SAFETY: each array has the length that rank 3 calls for; the address is only recorded.
@@ -66,7 +75,7 @@ impl Gpu {
                 element_strides.as_ptr(),
                 INTERLEAVE_NONE,
                 SWIZZLE_128B,
-                L2_PROMOTION_128B,
+                promotion,
                 FILL_ZEROS,
             )
         };

@@ -1,24 +1,24 @@
-//! The kernels of one product: prepare the operands, multiply, add the splits.
+//! The kernels of one product: prepare the operands, multiply, add the splits, mirror.
 
 use warpkit_kernels::matmul::dot::Dot;
-use warpkit_kernels::matmul::emulation::{Fallback, Scales};
-use warpkit_kernels::matmul::hopper::{Hopper, STORE_ROWS};
-use warpkit_kernels::matmul::split_k::AddSplits;
-use warpkit_kernels::matmul::{A, B, C, Problem, TileOrder, TiledKernel, naive, small, tiled};
-use warpkit_kernels::walk::{Divisor, SmallDivisor};
-use warpkit_std::GlobalPtr;
-use warpkit_std::tensor::{MapElement, PANEL_LINES, TensorMap};
+use warpkit_kernels::matmul::emulation::Fallback;
+use warpkit_kernels::matmul::split_k::{self, AddSplits};
+use warpkit_kernels::matmul::{C, Epilogue, Problem, Splits, naive, small};
+use warpkit_kernels::matrix::Matrix;
+use warpkit_kernels::transpose::Transpose;
+use warpkit_kernels::walk::{Axis, Divisor, SmallDivisor, Walk};
+use warpkit_std::{GlobalPtr, Kernel};
 
 use super::prepare::{Prepared, prepare};
+use super::{memo, wgmma};
 use crate::device::Queue;
-use crate::element::FloatType;
 use crate::error::{ErrorKind, Result};
 use crate::grid::Grid;
-use crate::options::Precision;
-use crate::plan::axes;
+use crate::plan::axes::{self, Axes};
 use crate::plan::matmul::{
-    Mapping, MatmulPlan, Product, Technique, catalog, lanes_for_splits, mma_sync, tile_order,
+    MatmulPlan, Product, Technique, Tiling, adding_groups, catalog, mma_sync,
 };
+use crate::plan::transpose;
 
 /// Plans the product, takes its scratch, and launches it.
 ///
@@ -26,7 +26,7 @@ use crate::plan::matmul::{
 /// The product's matrices are views that the queue may use, and C overlaps neither of the others.
 pub(super) unsafe fn run(queue: &mut Queue<'_>, product: &Product) -> Result<()> {
     let (inner, outer) = product.cut_to_walk();
-    let mut plan = MatmulPlan::new(queue.info(), &inner)?;
+    let mut plan = memo::plan(queue.info(), &inner)?;
     if product.elements() == 0 {
         return Ok(());
     }
@@ -41,15 +41,20 @@ pub(super) unsafe fn run(queue: &mut Queue<'_>, product: &Product) -> Result<()>
         }
     }
     axes::for_each_position(&outer, |offsets| {
+        let mut product = inner.shifted(offsets);
+        if plan.transposed {
+            product = product.transposed();
+        }
+        let plan = &plan;
         // SAFETY: the caller ensures the matrices, of which each offset picks some. The plan was made
         // for `inner`, and the scratch taken for the plan.
         unsafe {
             Launches {
                 queue,
-                plan: &plan,
+                plan,
                 scratch,
             }
-            .run(&inner.shifted(offsets))
+            .run(&product)
         }
     })
 }
@@ -68,46 +73,14 @@ fn blocks_for(elements: u64, lanes_log2: u32) -> u64 {
 }
 
 impl Launches<'_, '_> {
-    fn scratch_at<T>(&self, offset: usize) -> GlobalPtr<T> {
-        self.scratch.offset(offset as i64).cast()
-    }
-
-    unsafe fn run(&mut self, whole: &Product) -> Result<()> {
-        let (simple, elements, splits) = (
-            catalog::simple(whole.dtype),
-            whole.elements(),
-            self.plan.splits,
-        );
-        if splits == 1 {
-            // SAFETY: the caller ensures the matrices, the plan and the scratch.
-            return unsafe { self.multiply(whole) };
-        }
-        let partials = self.scratch_at(self.plan.scratch.partials);
-        let lanes_log2 = lanes_for_splits(self.queue.info(), elements, splits);
-        let add = AddSplits {
-            problem: self.by_element(whole),
-            partials,
-            lanes_log2,
-        };
-        // SAFETY: the caller ensures the matrices. The plan's scratch has a dense C for each split,
-        // and `blocks_for` gives each element its lanes.
-        unsafe {
-            self.multiply(&whole.with_dense_accumulators(partials))?;
-            self.queue.launch(
-                simple.add_splits,
-                Grid::blocks(blocks_for(elements, lanes_log2)),
-                &add,
-            )
-        }
-    }
-
-    /// `product` for the kernels that go by element, and never read the order of tiles.
-    fn by_element(&self, product: &Product) -> Problem {
-        self.problem(product, TileOrder::new([1, 1], 1, 1))
+    fn partials(&self) -> GlobalPtr<()> {
+        self.scratch
+            .offset(self.plan.scratch.partials as i64)
+            .cast()
     }
 
     /// The kernel's view of `product`.
-    fn problem(&self, product: &Product, order: TileOrder) -> Problem {
+    fn problem(&self, product: &Product, tiling: &Tiling, fallback: Fallback) -> Problem {
         let [a, b, c] = product.matrices;
         Problem {
             a,
@@ -116,190 +89,187 @@ impl Launches<'_, '_> {
             m: Divisor::new(product.m),
             n: Divisor::new(product.n),
             k: product.k,
-            alpha: product.options.alpha,
-            beta: product.options.beta,
-            wide_output: product.output != product.dtype,
-            splits: SmallDivisor::new(self.plan.splits as u32),
-            split_length: self.plan.split_length,
-            split_step: product.elements() as i64,
-            order,
-            fallback: Fallback::NONE,
+            epilogue: product.epilogue(),
+            order: tiling.order(self.queue.info(), product),
+            splits: tiling.splits(product),
+            fallback,
             batches: product.walk(),
         }
     }
 
-    /// `problem` in tiles of `size`, and a block for each.
-    fn in_tiles(&self, product: &Product, size: [u32; 2]) -> (Problem, Grid) {
-        let order = tile_order(self.queue.info(), product, size, self.plan.splits);
-        (
-            self.problem(product, order),
-            Grid::blocks(order.count.into()),
-        )
-    }
-
-    unsafe fn multiply(&mut self, product: &Product) -> Result<()> {
-        let (simple, elements) = (catalog::simple(product.dtype), product.elements());
-        // SAFETY: the caller ensures the matrices. The plan picked a kernel for their type, and each
-        // grid here gives every element or tile one owner.
-        unsafe {
-            match self.plan.technique {
-                Technique::Naive => {
-                    let problem = self.by_element(product);
-                    self.queue.launch(
-                        simple.naive,
-                        Grid::blocks(blocks_for(elements, 0)),
-                        &problem,
-                    )
-                }
-                Technique::Tiled => {
-                    let (problem, grid) = self.in_tiles(product, [tiled::SIDE; 2]);
-                    self.queue.launch(simple.tiled, grid, &problem)
-                }
-                Technique::Dot { lanes_log2 } => {
-                    let grid =
-                        Grid::blocks_3d([blocks_for(elements, lanes_log2), self.plan.splits, 1]);
-                    let params = Dot {
-                        problem: self.by_element(product),
-                        lanes_log2,
-                    };
-                    self.queue.launch(simple.dot, grid, &params)
-                }
-                Technique::Blocked(tile) => self.blocked(tile, product, Fallback::NONE),
-                Technique::Small(tile) => {
-                    let (problem, _) = self.in_tiles(product, [tile.rows, tile.columns]);
-                    let blocks = problem.order.count.div_ceil(small::WARPS);
-                    self.queue
-                        .launch(tile.kernel, Grid::blocks(blocks.into()), &problem)
-                }
-                Technique::MmaSync(tile) => self.on_tensor_cores(
-                    product,
-                    [tile.rows, tile.columns],
-                    |this, packed, problem, scales| {
-                        let (params, grid) =
-                            mma_sync::launch(this.queue.info(), tile, packed, problem, scales);
-                        this.queue.launch(tile.kernel, grid, &params)
-                    },
-                ),
-                Technique::Wgmma(tile) => self.on_tensor_cores(
-                    product,
-                    [tile.rows, tile.columns],
-                    |this, packed, problem, scales| this.wgmma(tile, packed, problem, scales),
-                ),
-            }
-        }
-    }
-
-    unsafe fn blocked(
-        &mut self,
-        tile: &'static TiledKernel,
-        product: &Product,
-        fallback: Fallback,
-    ) -> Result<()> {
-        let (problem, grid) = self.in_tiles(product, [tile.rows, tile.columns]);
-        // SAFETY: the caller ensures the matrices, a kernel for their type, and any marks.
-        // `in_tiles` gives each tile a block.
-        unsafe {
-            self.queue.launch(
-                tile.kernel,
-                grid,
-                &Problem {
-                    fallback,
-                    ..problem
-                },
-            )
-        }
-    }
-
-    /// Repacks or splits what the plan says to, and calls `launch` with the product of the copies.
-    unsafe fn on_tensor_cores(
-        &mut self,
-        product: &Product,
-        tile: [u32; 2],
-        launch: impl FnOnce(&mut Self, &Product, Problem, Scales) -> Result<()>,
-    ) -> Result<()> {
-        // SAFETY: the caller ensures the matrices, the plan and its scratch.
+    unsafe fn run(&mut self, product: &Product) -> Result<()> {
+        let (plan, simple) = (self.plan, catalog::simple(product.dtype));
+        let (tiling, elements) = (&plan.tiling, product.elements());
+        // SAFETY: the caller ensures the matrices, the plan and its scratch. The plan picked a kernel for
+        // their type, and each grid here gives every element or work item one owner.
         unsafe {
             let Prepared {
-                mut packed,
+                packed,
                 scales,
                 fallback,
-            } = prepare(self.queue, self.plan, self.scratch, product)?;
-            let problem = Problem {
-                fallback,
-                ..self.in_tiles(&packed, tile).0
-            };
-            if self.plan.precision() == Precision::Emulated {
-                packed.dtype = FloatType::F16;
-                self.blocked(catalog::fallback(), product, fallback)?;
+            } = prepare(self.queue, plan, self.scratch, product)?;
+            if let Some(tiling) = &plan.fallback {
+                let problem = self.problem(product, tiling, fallback);
+                self.in_parts(
+                    product,
+                    tiling,
+                    problem,
+                    by_items(catalog::fallback().kernel),
+                )?;
+                self.add_splits(product, tiling, problem, true)?;
             }
-            launch(self, &packed, problem, scales)
+
+            let problem = self.problem(&packed, tiling, fallback);
+            match plan.technique {
+                Technique::Naive => {
+                    let grid = Grid::blocks(blocks_for(elements, 0));
+                    self.queue.launch(simple.naive, grid, &problem)
+                }
+                Technique::Tiled => self.in_parts(product, tiling, problem, by_items(simple.tiled)),
+                Technique::Dot { lanes_log2 } => {
+                    self.in_parts(product, tiling, problem, |queue, problem| {
+                        let splits = problem.splits.count.max(1).into();
+                        let grid = Grid::blocks_3d([blocks_for(elements, lanes_log2), splits, 1]);
+                        queue.launch(
+                            simple.dot,
+                            grid,
+                            &Dot {
+                                problem,
+                                lanes_log2,
+                            },
+                        )
+                    })
+                }
+                Technique::Blocked(tile) => {
+                    self.in_parts(product, tiling, problem, by_items(tile.kernel))
+                }
+                Technique::Small(tile) => {
+                    self.in_parts(product, tiling, problem, |queue, problem| {
+                        let blocks = problem.splits.items().div_ceil(small::WARPS);
+                        queue.launch(tile.kernel, Grid::blocks(blocks.into()), &problem)
+                    })
+                }
+                Technique::MmaSync(tile) => {
+                    self.in_parts(product, tiling, problem, |queue, problem| {
+                        let (params, grid) =
+                            mma_sync::launch(queue.info(), tile, &packed, problem, scales);
+                        queue.launch(tile.kernel, grid, &params)
+                    })
+                }
+                Technique::Wgmma(tile) => {
+                    let partials = self.partials();
+                    wgmma::launch(self.queue, plan, tile, &packed, problem, scales, partials)
+                }
+            }?;
+            self.add_splits(product, tiling, problem, false)?;
+            if tiling.is_triangle {
+                self.mirror(product)?;
+            }
         }
+        Ok(())
     }
 
-    unsafe fn wgmma(
+    /// Calls `launch` for the whole tiles, and then for the splits, with their partial tiles as C.
+    fn in_parts(
         &mut self,
-        tile: &'static TiledKernel<Hopper>,
         product: &Product,
+        tiling: &Tiling,
         problem: Problem,
-        scales: Scales,
+        launch: impl Fn(&mut Queue<'_>, Problem) -> Result<()>,
     ) -> Result<()> {
-        let mut params = Hopper {
-            maps: [TensorMap([0; 16]); 3],
-            matrix_steps: [Divisor::new(1); 3],
-            k_major: [true; 2],
-            stores_by_tma: false,
+        if problem.splits.whole > 0 {
+            let splits = Splits::none(problem.splits.whole);
+            launch(self.queue, Problem { splits, ..problem })?;
+        }
+        if tiling.cut.is_none() {
+            return Ok(());
+        }
+        let partials = Problem {
+            c: Matrix {
+                data: self.partials(),
+                row_step: tiling.partial_sides(product)[1] as i64,
+                column_step: 1,
+            },
+            epilogue: Epilogue::BARE,
+            splits: Splits {
+                whole: 0,
+                ..problem.splits
+            },
+            ..problem
+        };
+        launch(self.queue, partials)
+    }
+
+    /// Adds up any splits of `tiling`, whose partial tiles must have been launched.
+    unsafe fn add_splits(
+        &mut self,
+        product: &Product,
+        tiling: &Tiling,
+        problem: Problem,
+        of_marked: bool,
+    ) -> Result<()> {
+        let Some(cut) = tiling.cut else {
+            return Ok(());
+        };
+        let [rows, pitch] = tiling.partial_sides(product);
+        let row_vectors = pitch.div_ceil(split_k::WIDTH as u64);
+        let (group_rows, lanes_log2) =
+            adding_groups(self.queue.info(), cut.tiles * rows * row_vectors, cut.count);
+        let groups_down = rows.div_ceil(group_rows.into());
+        let vectors = cut.tiles * groups_down * row_vectors;
+        let params = AddSplits {
             problem,
-            scales,
+            partials: self.partials(),
+            pitch: pitch as u32,
+            row_vectors: SmallDivisor::new(row_vectors as u32),
+            group_rows,
+            groups_down: SmallDivisor::new(groups_down as u32),
+            lanes_log2,
+            of_marked,
         };
-        let halves = if self.plan.precision() == Precision::Emulated {
-            scales.half_lengths.map(|half| Some(half.get()))
-        } else {
-            [None; 2]
+        let (kernel, blocks) = (
+            catalog::simple(product.dtype).add_splits,
+            blocks_for(vectors, lanes_log2),
+        );
+        // SAFETY: the caller ensures C and the partial tiles, and `blocks_for` gives each vector its lanes.
+        unsafe { self.queue.launch(kernel, Grid::blocks(blocks), &params) }
+    }
+
+    /// Copies the upper triangle of each C, which must have been launched, into the lower.
+    unsafe fn mirror(&mut self, product: &Product) -> Result<()> {
+        let batches = product.own_batches(C).map(|(extent, step)| Axis {
+            extent,
+            steps: [step; 2],
+        });
+        let batches =
+            Walk::new(&batches.collect::<Axes<2>>()).expect("the batch axes were cut to fit");
+        let c = product.matrices[C];
+        let (copy, grid) = transpose::plan(c.transposed(), c, [product.m; 2], batches);
+        let params = Transpose {
+            mirrors: true,
+            ..copy
         };
-        let mappings = [
-            Mapping::of_operand(product, A, halves[A]),
-            Mapping::of_operand(product, B, halves[B]),
-            Mapping::of_output(product, self.plan.splits),
-        ];
-        for (which, mapping) in mappings.into_iter().enumerate() {
-            let Some(mapping) = mapping else {
-                assert_eq!(which, C, "the plan repacks an operand that has no mapping");
-                continue;
-            };
-            let (dtype, rows) = if which == C {
-                (product.output, STORE_ROWS)
-            } else {
-                (product.dtype, PANEL_LINES)
-            };
-            let element = match dtype {
-                FloatType::F32 if which == C => MapElement::Bits32,
-                FloatType::F32 => MapElement::Tf32,
-                FloatType::F16 | FloatType::Bf16 => MapElement::Bits16,
-                FloatType::F64 => unreachable!("the catalog has no wgmma kernel for f64"),
-            };
-            params.maps[which] = self.queue.tensor_map(&mapping.spec(element, rows))?;
-            params.matrix_steps[which] = Divisor::new(mapping.matrix_step);
-            match which {
-                C => params.stores_by_tma = true,
-                operand => params.k_major[operand] = !mapping.transposed,
-            }
-        }
-        let cluster = tile.kernel.info().bounds().cluster_blocks();
-        let most = (self.queue.info().multiprocessors() / cluster).max(1);
-        // As few clusters as finish in the same number of rounds: they share L2 better.
-        let clusters = problem
-            .order
-            .count
-            .div_ceil(problem.order.count.div_ceil(most));
-        // SAFETY: the caller ensures the matrices, which the maps describe: the plan repacks each
-        // operand that has no mapping, and picks this kernel only if K is not zero. The grid is whole
-        // clusters.
+        // SAFETY: the caller ensures C, whose triangle has what a mirroring reads.
         unsafe {
-            self.queue.launch(
-                tile.kernel,
-                Grid::blocks((clusters * cluster).into()),
-                &params,
-            )
+            self.queue
+                .launch(transpose::kernel(product.output.into()), grid, &params)
         }
+    }
+}
+
+/// Launches `kernel` with a block for each work item.
+///
+/// # Safety
+/// The result is called only with problems that keep the kernel's conditions.
+unsafe fn by_items(
+    kernel: &'static Kernel<Problem>,
+) -> impl Fn(&mut Queue<'_>, Problem) -> Result<()> {
+    // SAFETY: the caller ensures the problem, and the grid gives each item a block.
+    move |queue, problem| unsafe {
+        queue.launch(
+            kernel,
+            Grid::blocks(problem.splits.items().into()),
+            &problem,
+        )
     }
 }

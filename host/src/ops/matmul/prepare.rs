@@ -47,6 +47,12 @@ pub(super) unsafe fn prepare(
             column_step: 1,
         };
         let batches: Walk<2> = packed.replace_operand(operand, target, copy.matrix_length);
+        if operand == B && layout.shares_one_copy() {
+            scales.largest[B] = scales.largest[A];
+            scales.half_lengths[B] = scales.half_lengths[A];
+            fallback.marks[B] = fallback.marks[A];
+            continue;
+        }
         let (params, grid) = transpose::plan(
             product.lines(operand),
             target,

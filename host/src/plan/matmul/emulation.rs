@@ -1,7 +1,10 @@
 //! When emulation is worth its preparation, and how its operands are split.
 
 use warpkit_kernels::matmul::emulation::split::{self, BATCH, THREADS};
+use warpkit_kernels::matmul::{A, B};
 
+use super::cost::Search;
+use super::{Tiling, catalog};
 use crate::info::DeviceInfo;
 
 /// Whether three `f16` products can beat one on the card's CUDA cores. With `f32` accumulators, the
@@ -11,9 +14,22 @@ pub(super) fn suits(device: &DeviceInfo) -> bool {
     !matches!(device.compute_capability(), (8, 6 | 9) | (12, _))
 }
 
-/// What emulation adds to a product with both operands repacked: the launches that clear its marks
-/// and that compute the marked tiles.
-pub(super) const EXTRA_CYCLES: f64 = 3800.0;
+/// The tiles that emulation leaves to CUDA cores are few, if there are any. So a long K is cut
+/// whatever the size of C, as far as the partial tiles stay small beside the operands' copies.
+pub(super) fn fallback_tiling(search: Search<'_>) -> Tiling {
+    const LEAST_SPLIT: u64 = 4096;
+    let (product, tile) = (search.product, catalog::fallback());
+    let tiling = Tiling::new(product, [tile.rows, tile.columns], true);
+    let c_bytes = (product.elements() * product.accumulator_bytes() as u64) as f64;
+    let room = (product.operand_size(A) + product.operand_size(B)) / 16.0 / c_bytes;
+    let count = match search.may_take_scratch {
+        true => (product.k / LEAST_SPLIT)
+            .min(room as u64)
+            .min(2 * u64::from(search.device.multiprocessors())),
+        false => 1,
+    };
+    tiling.cut_evenly(tiling.tiles, count, product.k, tile.depth.into())
+}
 
 /// A block's whole lines in shared memory.
 #[derive(Clone, Copy)]

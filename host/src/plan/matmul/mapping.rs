@@ -1,6 +1,6 @@
 //! Whether TMA can use a matrix where it lies.
 
-use warpkit_kernels::matmul::C;
+use warpkit_kernels::matmul::{B, C};
 use warpkit_kernels::matrix::Matrix;
 use warpkit_kernels::vector::VECTOR_BYTES;
 use warpkit_std::tensor::{MapElement, ROW_BYTES, TensorMapSpec};
@@ -26,7 +26,7 @@ pub(crate) struct Mapping {
 
 impl Mapping {
     /// The mapping of an operand's lines, whose low halves follow after `half` elements if it is
-    /// split. Only 16-bit operands can be other than K-major.
+    /// split. In tf32, A must be K-major.
     pub fn of_operand(product: &Product, operand: usize, half: Option<u64>) -> Option<Self> {
         if !product.keeps_alignment(operand) {
             return None;
@@ -41,25 +41,38 @@ impl Mapping {
             .chain(half.map(|half| (2, half as i64)));
         Self::new(lines, [count, product.k], batches.clone(), size).or_else(|| {
             let across = Self::new(lines.transposed(), [product.k, count], batches, size)?;
-            (size == 2).then_some(Self {
+            (size == 2 || operand == B).then_some(Self {
                 transposed: true,
                 ..across
             })
         })
     }
 
-    /// The mapping of the Cs of all `splits`, if they are only written, and in whole vectors.
-    pub fn of_output(product: &Product, splits: u64) -> Option<Self> {
+    /// The mapping of the Cs, if they are only written, and in whole vectors.
+    pub fn of_output(product: &Product) -> Option<Self> {
         let size = product.output_bytes();
         if product.options.beta != 0.0
             || !(product.n * size as u64).is_multiple_of(VECTOR_BYTES as u64)
         {
             return None;
         }
-        let batches = product
-            .own_batches(C)
-            .chain([(splits, product.elements() as i64)]);
-        Self::new(product.matrices[C], [product.m, product.n], batches, size)
+        Self::new(
+            product.matrices[C],
+            [product.m, product.n],
+            product.own_batches(C),
+            size,
+        )
+    }
+
+    /// The mapping of `count` dense partial tiles, whose rows are whole vectors.
+    pub fn of_partials(address: u64, [rows, pitch]: [u64; 2], count: u64) -> Self {
+        Self {
+            address,
+            extents: [pitch, rows, count],
+            row_step: pitch,
+            matrix_step: rows * pitch,
+            transposed: false,
+        }
     }
 
     fn new(
@@ -99,12 +112,6 @@ impl Mapping {
             matrix_step,
             transposed: false,
         })
-    }
-
-    /// The greatest power of two that the address of every row is a multiple of.
-    pub fn row_alignment(&self, element_bytes: usize) -> u64 {
-        let steps = (self.row_step | self.matrix_step) * element_bytes as u64;
-        1 << (self.address | steps).trailing_zeros()
     }
 
     /// The map for tiles of `rows`.

@@ -8,7 +8,7 @@ use warpkit_kernels::matmul::{A, B, Problem, TiledKernel};
 use warpkit_kernels::vector::VECTOR_BYTES;
 
 use super::cost::{Choice, Search};
-use super::{Mapping, Product, Technique, catalog, speeds};
+use super::{Mapping, Product, Technique, catalog};
 use crate::element::FloatType;
 use crate::grid::Grid;
 use crate::info::DeviceInfo;
@@ -106,11 +106,11 @@ pub(super) fn fastest(search: Search<'_>) -> Option<Choice> {
     let tiles = catalog::mma_sync(device, product.dtype, precision)?.iter();
     let tiles = tiles
         .filter(|tile| fits_twice(device, tile) && (!gathers || tile.columns == GATHERING_COLUMNS));
-    let choice = search.fastest(tiles, &speeds::MMA_SYNC, Technique::MmaSync)?;
-    Some(Choice {
-        repacked: in_place.map(|access| access.is_none()),
-        ..choice
-    })
+    search.fastest(
+        tiles,
+        Technique::MmaSync,
+        in_place.map(|access| access.is_none()),
+    )
 }
 
 /// The launch of `tile` for a product whose operands were repacked as [`fastest`] said.
@@ -135,7 +135,7 @@ pub(crate) fn launch(
         access,
         stages,
     };
-    let grid = Grid::blocks(problem.order.count.into()).shared_bytes(stages * stage_bytes(tile));
+    let grid = Grid::blocks(problem.splits.items().into()).shared_bytes(stages * stage_bytes(tile));
     (params, grid)
 }
 

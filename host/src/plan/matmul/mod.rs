@@ -5,23 +5,27 @@ mod cost;
 pub(crate) mod emulation;
 mod mapping;
 pub(crate) mod mma_sync;
+mod model;
 mod product;
 mod scratch;
 mod small;
 mod speeds;
 #[cfg(test)]
 pub(crate) mod tests;
+mod tiling;
+pub(crate) mod wgmma;
+mod work;
 
 use std::fmt;
 
-pub(crate) use cost::tile_order;
 use cost::{Choice, Search};
 pub(crate) use mapping::Mapping;
-pub(crate) use product::{Product, result_shape};
+pub(crate) use product::{Product, ProductKind, result_shape};
 use scratch::Scratch;
+pub(crate) use tiling::Tiling;
 use warpkit_kernels::matmul::hopper::Hopper;
 use warpkit_kernels::matmul::mma_sync::MmaSync;
-use warpkit_kernels::matmul::{A, TiledKernel, dot};
+use warpkit_kernels::matmul::{A, TiledKernel, dot, split_k, tiled};
 
 use crate::element::{DType, FloatType};
 use crate::error::{Error, ErrorKind, Result};
@@ -44,16 +48,32 @@ pub(crate) enum Technique {
     Wgmma(&'static TiledKernel<Hopper>),
 }
 
+impl Technique {
+    fn precision(self, product: &Product) -> Precision {
+        match self {
+            Self::MmaSync(_) | Self::Wgmma(_) => product.options.precision,
+            _ => Precision::Full,
+        }
+    }
+
+    fn emulates(self, product: &Product) -> bool {
+        self.precision(product) == Precision::Emulated
+    }
+}
+
 /// How a product is computed, from [`matmul_plan`](crate::DeviceRef::matmul_plan). Its `Display`
 /// is a summary for people, and may change between releases, as may the choice itself.
 #[derive(Clone)]
 pub struct MatmulPlan {
     pub(crate) technique: Technique,
-    pub(crate) splits: u64,
-    pub(crate) split_length: u64,
+    pub(crate) tiling: Tiling,
+    /// Whether the rest of the plan is for the [transposed](Product::transposed) product.
+    pub(crate) transposed: bool,
+    /// In an emulated product, the tiling of what is left to CUDA cores.
+    pub(crate) fallback: Option<Tiling>,
     pub(crate) scratch: Scratch,
     precision: Precision,
-    cycles: f64,
+    nanoseconds: f64,
 }
 
 impl MatmulPlan {
@@ -86,7 +106,7 @@ impl MatmulPlan {
         if product.options.kernel == MatmulKernel::Auto && plan.precision == Precision::Emulated {
             // Emulation is a permission, and `Full` keeps within its bound.
             let full = Self::of_rung(device, product, MatmulKernel::RegisterBlocked, true);
-            if full.cycles < plan.cycles + emulation::EXTRA_CYCLES {
+            if full.nanoseconds < plan.nanoseconds {
                 return Ok(full);
             }
         }
@@ -109,49 +129,66 @@ impl MatmulPlan {
         rung: MatmulKernel,
         may_take_scratch: bool,
     ) -> Self {
-        let (dtype, asked) = (product.dtype, product.options.precision);
         let search = Search {
             device,
             product,
             may_take_scratch,
         };
-        let whole = |technique| Choice::new(technique, product.k, 1, 1);
         let choice = match rung {
             _ if product.k == 0 || product.elements() == 0 => None,
-            MatmulKernel::Tiled => Some(whole(Technique::Tiled)),
+            MatmulKernel::Tiled => {
+                let tiling = Tiling::new(product, [tiled::SIDE; 2], false);
+                Some(Choice::new(Technique::Tiled, tiling))
+            }
             MatmulKernel::Dot => Some(dot_shape(search)),
             MatmulKernel::RegisterBlocked if small::suits(device, product) => {
                 small::fastest(search)
             }
-            MatmulKernel::RegisterBlocked => {
-                let tiles = catalog::blocked(device, product);
-                search.fastest(tiles, &speeds::BLOCKED, Technique::Blocked)
-            }
+            MatmulKernel::RegisterBlocked => search.fastest(
+                catalog::blocked(device, product),
+                Technique::Blocked,
+                [false; 2],
+            ),
             MatmulKernel::MmaSync => mma_sync::fastest(search),
-            MatmulKernel::Wgmma => {
-                catalog::wgmma(device, dtype, asked).and_then(|tiles| search.fastest_wgmma(tiles))
-            }
+            MatmulKernel::Wgmma => wgmma::fastest(search),
             _ => None,
         };
         let Choice {
             technique,
-            splits,
-            split_length,
+            tiling,
             repacked,
-            cycles,
-        } = choice.unwrap_or_else(|| whole(Technique::Naive));
-        let precision = match technique {
-            Technique::MmaSync(_) | Technique::Wgmma(_) => asked,
-            _ => Precision::Full,
-        };
+            transposed,
+            nanoseconds,
+        } = choice.unwrap_or_else(|| Choice::new(Technique::Naive, Tiling::by_element(product)));
+        let turned = transposed.then(|| product.transposed());
+        let product = turned.as_ref().unwrap_or(product);
+        let emulates = technique.emulates(product);
+        let fallback = emulates.then(|| emulation::fallback_tiling(Search { product, ..search }));
+        let partial_bytes = [tiling]
+            .iter()
+            .chain(&fallback)
+            .map(|tiling| tiling.partial_bytes(product))
+            .max();
         Self {
             technique,
-            splits,
-            split_length,
-            scratch: Scratch::new(product, repacked, precision == Precision::Emulated, splits),
-            precision,
-            cycles,
+            tiling,
+            transposed,
+            fallback,
+            scratch: Scratch::new(product, repacked, emulates, partial_bytes.unwrap_or(0)),
+            precision: technique.precision(product),
+            nanoseconds,
         }
+    }
+
+    /// The plan's estimated nanoseconds, its kernel and its amounts of work, as tab-separated text.
+    pub(crate) fn describe_work(&self, device: &DeviceInfo, product: &Product) -> Option<String> {
+        let choice = Choice {
+            repacked: self.scratch.copies.each_ref().map(Option::is_some),
+            ..Choice::new(self.technique, self.tiling)
+        };
+        let turned = self.transposed.then(|| product.transposed());
+        let work = cost::describe(device, turned.as_ref().unwrap_or(product), &choice)?;
+        Some(format!("{:.0}\t{work}", self.nanoseconds))
     }
 }
 
@@ -249,37 +286,56 @@ fn dot_shape(search: Search<'_>) -> Choice {
     } else {
         1
     };
-    Choice::new(Technique::Dot { lanes_log2 }, product.k, splits, depth)
+    let tiling = Tiling::by_element(product);
+    let tiling = tiling.cut_evenly(tiling.tiles, splits, product.k, depth);
+    Choice::new(Technique::Dot { lanes_log2 }, tiling)
 }
 
-/// The base-2 logarithm of the lanes that add up one element's `splits`.
-pub(crate) fn lanes_for_splits(device: &DeviceInfo, elements: u64, splits: u64) -> u32 {
-    let idle = u64::from(device.multiprocessors()) * BUSY_THREADS / elements;
-    idle.min(splits / dot::BATCH as u64).clamp(1, 32).ilog2()
+/// How the `splits` of some `vectors` are added up: the rows that a group of lanes owns, and the base-2
+/// logarithm of its lanes. Many vectors share the work of finding their tile, and few share their sums.
+pub(crate) fn adding_groups(device: &DeviceInfo, vectors: u64, splits: u64) -> (u32, u32) {
+    let busy = u64::from(device.multiprocessors()) * BUSY_THREADS;
+    let lanes = (busy / vectors).min(splits / split_k::BATCH as u64);
+    (
+        1 << (vectors / busy).clamp(1, 4).ilog2(),
+        lanes.clamp(1, 32).ilog2(),
+    )
 }
 
 impl fmt::Display for MatmulPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kernel())?;
-        let tile = match self.technique {
-            Technique::Blocked(tile) | Technique::Small(tile) => {
-                Some([tile.rows, tile.columns, tile.depth])
-            }
-            Technique::MmaSync(tile) => Some([tile.rows, tile.columns, tile.depth]),
-            Technique::Wgmma(tile) => Some([tile.rows, tile.columns, tile.depth]),
+        let depth = match self.technique {
+            Technique::Blocked(tile) | Technique::Small(tile) => Some(tile.depth),
+            Technique::MmaSync(tile) => Some(tile.depth),
+            Technique::Wgmma(tile) => Some(tile.depth),
             _ => None,
         };
-        if let Some([rows, columns, depth]) = tile {
+        if let (Some(depth), [rows, columns]) = (depth, self.tiling.size) {
             write!(f, ", tiles of {rows}x{columns}x{depth}")?;
         }
-        write!(f, ", {} precision", self.precision)?;
-        if self.splits > 1 {
-            write!(f, ", K in {} parts", self.splits)?;
+        if self.transposed {
+            f.write_str(" of C's transpose")?;
         }
-        match self.scratch.copies.iter().flatten().count() {
-            0 => {}
-            1 => f.write_str(", one operand repacked")?,
-            _ => f.write_str(", both operands repacked")?,
+        write!(f, ", {} precision", self.precision)?;
+        if self.tiling.is_triangle {
+            f.write_str(", one triangle")?;
+        }
+        if let Some(cut) = self.tiling.cut {
+            write!(f, ", K in {} parts", cut.count)?;
+            if cut.long < cut.count {
+                write!(f, " ({} short)", cut.count - cut.long)?;
+            }
+            if cut.tiles < self.tiling.tiles {
+                write!(f, " for {} of {} tiles", cut.tiles, self.tiling.tiles)?;
+            }
+        }
+        match &self.scratch.copies {
+            [None, None] => {}
+            [Some(_), Some(_)] if !self.scratch.shares_one_copy() => {
+                f.write_str(", both operands repacked")?
+            }
+            _ => f.write_str(", one operand repacked")?,
         }
         write!(f, ", {} bytes of scratch", self.scratch_bytes())
     }

@@ -1,11 +1,12 @@
 //! A product of arrays, reduced to a batch of strided matrices in the form that suits kernels.
 
-use warpkit_kernels::matmul::{A, B, C};
+use warpkit_kernels::matmul::{A, B, C, Epilogue};
 use warpkit_kernels::matrix::Matrix;
 use warpkit_kernels::vector::VECTOR_BYTES;
 use warpkit_kernels::walk::{Axis, MAX_AXES, Walk};
 use warpkit_std::GlobalPtr;
 
+use super::scratch::CACHE_LINE_BYTES;
 use crate::element::{DType, FloatType, member};
 use crate::error::{Error, ErrorKind, Result};
 use crate::layout::{Layout, PerAxis};
@@ -41,10 +42,43 @@ pub(crate) fn result_shape(a: &[usize], b: &[usize]) -> Result<PerAxis<usize>> {
     Ok(shape)
 }
 
+fn broadcast_bias(bias: &Layout, shape: &[usize]) -> Result<Layout> {
+    bias.broadcast(shape).map_err(|_| {
+        let message = format!(
+            "a bias of shape {:?} does not broadcast to the product's, {shape:?}",
+            bias.shape
+        );
+        Error::unnamed(ErrorKind::Shape, message)
+    })
+}
+
+/// A bias that was broadcast to a batch of Cs, as the one matrix that they share.
+fn bias_matrix(data: GlobalPtr<()>, layout: &Layout) -> Result<Matrix> {
+    let mut steps = layout
+        .axes()
+        .rev()
+        .map(|(extent, step)| if extent > 1 { step as i64 } else { 0 });
+    let [column_step, row_step] = [(); 2].map(|()| steps.next().unwrap_or(0));
+    if steps.any(|step| step != 0) {
+        let message =
+            "the bias differs between the matrices of the batch; add such a one with an expression";
+        return Err(Error::unnamed(ErrorKind::Shape, message));
+    }
+    Ok(Matrix {
+        data,
+        row_step,
+        column_step,
+    })
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Product {
     /// A, B and C.
     pub matrices: [Matrix; 3],
+    /// What is added to each C, in the type of A and B.
+    pub bias: Option<Matrix>,
+    /// Whether B is the transpose of A, in the same memory.
+    pub has_one_operand: bool,
     pub m: u64,
     pub n: u64,
     pub k: u64,
@@ -59,19 +93,71 @@ pub(crate) struct Product {
     pub options: MatmulOptions,
 }
 
+/// All of a product that a plan can depend on: of its addresses, only how they lie in a cache line.
+#[derive(PartialEq)]
+pub(crate) struct ProductKind {
+    sides: [u64; 3],
+    matrices: [Option<(u64, i64, i64)>; 4],
+    batches: (Axes<3>, [i64; 2]),
+    has_one_operand: bool,
+    types: [FloatType; 2],
+    options: MatmulOptions,
+}
+
 impl Product {
-    /// From the first element and layout of A, B and C, whose shapes fit.
+    pub fn kind(&self) -> ProductKind {
+        let Self {
+            matrices: [a, b, c],
+            bias,
+            has_one_operand,
+            m,
+            n,
+            k,
+            ref batches,
+            outer_steps,
+            dtype,
+            output,
+            options,
+        } = *self;
+        let place = |matrix: Matrix| {
+            (
+                matrix.data.address() % CACHE_LINE_BYTES,
+                matrix.row_step,
+                matrix.column_step,
+            )
+        };
+        ProductKind {
+            sides: [m, n, k],
+            matrices: [Some(a), Some(b), Some(c), bias].map(|matrix| matrix.map(place)),
+            batches: (batches.clone(), outer_steps),
+            has_one_operand,
+            types: [dtype, output],
+            options: options.alpha(1.0).beta(f64::from(options.beta != 0.0)),
+        }
+    }
+
+    /// From the first element and layout of A, B and C, whose shapes fit, and of any bias.
     pub fn new(
         arrays: [(GlobalPtr<()>, &Layout); 3],
+        bias: Option<(GlobalPtr<()>, &Layout)>,
         [dtype, output]: [DType; 2],
         mut options: MatmulOptions,
     ) -> Result<Self> {
         // A vector becomes a matrix of one row or column, and C gains that axis too.
         let mut layouts = arrays.map(|(_, layout)| layout.clone());
+        let mut bias = bias
+            .map(|(data, layout)| {
+                broadcast_bias(layout, &layouts[C].shape).map(|layout| (data, layout))
+            })
+            .transpose()?;
         for (operand, from_end) in [(B, 0), (A, 1)] {
             if layouts[operand].shape.len() == 1 {
-                for which in [operand, C] {
-                    let layout = &mut layouts[which];
+                let [a, b, c] = &mut layouts;
+                let bias = bias.as_mut().map(|(_, layout)| layout);
+                for layout in [if operand == A { a } else { b }, c]
+                    .into_iter()
+                    .chain(bias)
+                {
                     let place = layout.shape.len() - from_end;
                     layout.shape.insert(place, 1);
                     layout.strides.insert(place, 0);
@@ -106,8 +192,16 @@ impl Product {
             // The empty sum adds nothing, whatever alpha is: -0 keeps even the sign of a zero in C.
             options.alpha = if options.beta == 0.0 { 0.0 } else { -0.0 };
         }
+        let [a, b] = [matrices[A], matrices[B].transposed()]
+            .map(|lines| (lines.data.address(), lines.row_step, lines.column_step));
         Ok(Self {
             matrices,
+            bias: bias
+                .map(|(data, layout)| bias_matrix(data, &layout))
+                .transpose()?,
+            has_one_operand: m == n
+                && a == b
+                && batches.iter().all(|axis| axis.steps[A] == axis.steps[B]),
             m,
             n,
             k,
@@ -128,6 +222,7 @@ impl Product {
             steps: [self.matrices[A].row_step, 0, self.matrices[C].row_step],
         };
         if let Some(&batch) = self.batches.first().filter(|batch| batch.steps[B] == 0)
+            && self.bias.is_none_or(|bias| bias.row_step == 0)
             && let [rows] = axes::merged([rows, batch], C)[..]
         {
             (self.m, self.matrices[A].row_step, self.matrices[C].row_step) =
@@ -138,16 +233,44 @@ impl Product {
     }
 
     /// Transposes the whole product if that makes C row-major, or makes a vector result a column.
-    fn with_long_rows(mut self) -> Self {
-        let [a, b, c] = self.matrices;
-        if self.n > 1 && (self.m == 1 || c.row_step.unsigned_abs() < c.column_step.unsigned_abs()) {
-            self.matrices = [b, a, c].map(Matrix::transposed);
-            (self.m, self.n) = (self.n, self.m);
-            self.batches
-                .iter_mut()
-                .for_each(|axis| axis.steps.swap(A, B));
+    fn with_long_rows(self) -> Self {
+        let c = self.matrices[C];
+        let is_wide = self.m == 1 || c.row_step.unsigned_abs() < c.column_step.unsigned_abs();
+        if self.n > 1 && is_wide {
+            self.transposed()
+        } else {
+            self
         }
-        self
+    }
+
+    /// The product that gives the transpose of C.
+    pub fn transposed(&self) -> Self {
+        let ([a, b, c], mut batches) = (self.matrices, self.batches.clone());
+        batches.iter_mut().for_each(|axis| axis.steps.swap(A, B));
+        Self {
+            matrices: [b, a, c].map(Matrix::transposed),
+            bias: self.bias.map(Matrix::transposed),
+            m: self.n,
+            n: self.m,
+            batches,
+            outer_steps: [self.outer_steps[B], self.outer_steps[A]],
+            ..*self
+        }
+    }
+
+    /// Whether each C equals its transpose.
+    pub fn is_symmetric(&self) -> bool {
+        self.has_one_operand && self.m > 1 && self.options.beta == 0.0 && self.bias.is_none()
+    }
+
+    pub fn epilogue(&self) -> Epilogue {
+        Epilogue {
+            alpha: self.options.alpha,
+            beta: self.options.beta,
+            bias: self.bias.unwrap_or(Epilogue::BARE.bias),
+            activation: self.options.activation.into(),
+            wide_output: self.output != self.dtype,
+        }
     }
 
     pub fn batch_count(&self) -> u64 {
@@ -175,6 +298,33 @@ impl Product {
     /// The bytes in an element of C.
     pub fn output_bytes(&self) -> usize {
         DType::from(self.output).size()
+    }
+
+    /// The bytes in all distinct matrices of an operand.
+    pub fn operand_size(&self, operand: usize) -> f64 {
+        let lines = self.matrix_count(operand) as f64 * self.line_count(operand) as f64;
+        lines * self.k as f64 * self.operand_bytes() as f64
+    }
+
+    /// The greatest power of two, up to a cache line, that divides the address of every run along the fast axis of array
+    /// `which`, or 1 if it has no dense axis.
+    pub fn row_alignment(&self, which: usize) -> u64 {
+        let matrix = self.matrices[which];
+        let step = match (matrix.row_step, matrix.column_step) {
+            (step, 1) | (1, step) => step,
+            _ => return 1,
+        };
+        let steps = self
+            .batches
+            .iter()
+            .fold(step, |bits, axis| bits | axis.steps[which]);
+        let size = if which == C {
+            self.output_bytes()
+        } else {
+            self.operand_bytes()
+        };
+        1 << (matrix.data.address() | (steps as u64).wrapping_mul(size as u64) | CACHE_LINE_BYTES)
+            .trailing_zeros()
     }
 
     pub fn accumulator_bytes(&self) -> usize {
@@ -249,22 +399,6 @@ impl Product {
                 .cast();
         }
         shifted
-    }
-
-    /// The bare product, with its accumulators going to a dense array at `data`.
-    pub fn with_dense_accumulators(&self, data: GlobalPtr<()>) -> Self {
-        let mut dense = Self {
-            output: self.accumulator(),
-            options: self.options.alpha(1.0).beta(0.0),
-            ..self.clone()
-        };
-        dense.matrices[C] = Matrix {
-            data,
-            row_step: self.n as i64,
-            column_step: 1,
-        };
-        dense.pack_batches(C, self.m * self.n);
-        dense
     }
 
     /// Puts a copy in an operand's place, given as its `lines`, with `length` elements for each

@@ -13,6 +13,15 @@ pub(super) fn pads_to_cache_lines(k: u64, size: u64) -> bool {
     k >= 8 * CACHE_LINE_BYTES / size
 }
 
+/// The elements between a copy's rows of `k`.
+pub(super) fn copy_pitch(k: u64, size: u64) -> u64 {
+    let alignment = match pads_to_cache_lines(k, size) {
+        true => CACHE_LINE_BYTES,
+        false => VECTOR_BYTES as u64,
+    };
+    k.next_multiple_of(alignment / size)
+}
+
 /// A repacked operand. Places are in bytes from the start of the scratch, lengths in its elements.
 #[derive(Clone, Debug)]
 pub(crate) struct OperandCopy {
@@ -30,18 +39,25 @@ pub(crate) struct OperandCopy {
 pub(crate) struct Scratch {
     /// The start of the block, which must be zeros.
     pub zeroed_bytes: usize,
+    /// The two are the same if the product has one operand.
     pub copies: [Option<OperandCopy>; 2],
-    /// Where the C of each split is.
+    /// Where the partial tiles are.
     pub partials: usize,
     pub bytes: usize,
 }
 
 impl Scratch {
-    pub(super) fn new(product: &Product, repacked: [bool; 2], emulated: bool, splits: u64) -> Self {
+    pub(super) fn new(
+        product: &Product,
+        repacked: [bool; 2],
+        emulated: bool,
+        partial_bytes: u64,
+    ) -> Self {
         let mut scratch = Self::default();
+        let is_shared = product.has_one_operand && repacked[A];
         let matrices = [A, B].map(|operand| product.matrix_count(operand));
         let tables = [A, B].map(|operand| {
-            let lines = if emulated {
+            let lines = if emulated && !(operand == B && is_shared) {
                 product.line_count(operand)
             } else {
                 0
@@ -59,12 +75,11 @@ impl Scratch {
             (product.operand_bytes() as u64, 1)
         };
         for operand in [A, B].into_iter().filter(|&operand| repacked[operand]) {
-            let alignment = if pads_to_cache_lines(product.k, size) {
-                CACHE_LINE_BYTES
-            } else {
-                VECTOR_BYTES as u64
-            };
-            let pitch = product.k.next_multiple_of(alignment / size);
+            if operand == B && is_shared {
+                scratch.copies[B] = scratch.copies[A].clone();
+                continue;
+            }
+            let pitch = copy_pitch(product.k, size);
             let matrix_length = pitch
                 .saturating_mul(product.line_count(operand))
                 .saturating_mul(halves);
@@ -80,14 +95,15 @@ impl Scratch {
                 marks,
             });
         }
-        if splits > 1 {
-            scratch.partials = scratch.take(&[
-                splits,
-                product.elements(),
-                product.accumulator_bytes() as u64,
-            ]);
+        if partial_bytes > 0 {
+            scratch.partials = scratch.take(&[partial_bytes]);
         }
         scratch
+    }
+
+    /// Whether one copy serves as both operands.
+    pub fn shares_one_copy(&self) -> bool {
+        matches!(&self.copies, [Some(a), Some(b)] if a.offset == b.offset)
     }
 
     /// Reserves the product of `factors` in bytes. A size that overflows is one no allocation has.

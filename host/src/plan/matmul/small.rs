@@ -4,7 +4,7 @@ use warpkit_kernels::matmul::small::WARPS;
 use warpkit_std::Arch;
 
 use super::cost::{Choice, Search};
-use super::{Product, TINY_ELEMENTS, Technique, catalog, mma_sync};
+use super::{Product, TINY_ELEMENTS, Technique, Tiling, catalog, mma_sync};
 use crate::element::FloatType;
 use crate::info::DeviceInfo;
 
@@ -46,19 +46,16 @@ pub(super) fn fastest(search: Search<'_>) -> Option<Choice> {
         .iter()
         .find(|tile| holds(tile.rows))
         .or(tiles.last())?;
-    let [down, across] = [product.m, product.n].map(|side| side.div_ceil(tile.rows.into()));
+    // Its tiles are all cut alike, so a symmetric C comes out so with no mirroring.
+    let tiling = Tiling::of_all(product, [tile.rows, tile.columns]);
     let blocks = device.multiprocessors() * device.resident_blocks(tile.kernel.info().bounds());
     let at_once = u64::from(blocks * WARPS);
     let splits = match search.may_take_scratch {
-        true => (at_once / (down * across * product.batch_count())).min(product.k / LEAST_SPLIT),
+        true => (at_once / tiling.tiles).min(product.k / LEAST_SPLIT),
         false => 1,
     };
-    Some(Choice::new(
-        Technique::Small(tile),
-        product.k,
-        splits,
-        tile.depth.into(),
-    ))
+    let tiling = tiling.cut_evenly(tiling.tiles, splits, product.k, tile.depth.into());
+    Some(Choice::new(Technique::Small(tile), tiling))
 }
 
 #[cfg(test)]

@@ -1,145 +1,72 @@
-//! How fast each kernel runs: the data of the cost model.
+//! The rates of the [cost model](super::model), in nanoseconds on an NVIDIA H100 80GB HBM3.
 //!
-//! The figures are fitted to times on an H100, over some 300 shapes in `f32`, `f64`, `bf16` and
-//! tf32. Those of the short-K tiles, of 128 x 128 in `mma.sync` and of 256 x 128 are estimates.
+//! `cargo xtask speeds` writes this file.
 
-use warpkit_kernels::matmul::TiledKernel;
+use super::model::Key;
 
-use super::Product;
-use super::scratch::CACHE_LINE_BYTES;
-use crate::element::FloatType;
-use crate::info::DeviceInfo;
-use crate::options::Precision;
-
-/// The cycles that each cluster adds to a launch.
-pub(super) const CLUSTER_CYCLES: f64 = 35.0;
-
-/// The cycles that a byte adds to a block, if TMA loads it from rows that start at
-/// multiples of `alignment`. Below a cache line, most rows of a panel straddle two.
-pub(super) fn straddling_delay(alignment: u64) -> f64 {
-    match alignment {
-        ..32 => 0.015,
-        32..CACHE_LINE_BYTES => 0.0065,
-        _ => 0.0,
-    }
-}
-
-/// A further kernel that makes one pass over some memory.
-pub(super) struct Pass {
-    launch_cycles: f64,
-    /// For each multiprocessor.
-    bytes_per_cycle: f64,
-}
-
-impl Pass {
-    pub fn cycles(&self, device: &DeviceInfo, bytes: f64) -> f64 {
-        self.launch_cycles + bytes / (f64::from(device.multiprocessors()) * self.bytes_per_cycle)
-    }
-}
-
-pub(super) const ADD_SPLITS: Pass = Pass {
-    launch_cycles: 3800.0,
-    bytes_per_cycle: 9.5,
-};
-
-pub(super) const REPACK: Pass = Pass {
-    launch_cycles: 1900.0,
-    bytes_per_cycle: 4.3,
-};
-
-/// A family of kernels.
-pub(super) struct Speeds {
-    /// A multiprocessor's multiply-adds in a cycle, at best, in `f32` or a 16-bit type.
-    peak: f64,
-    on_tensor_cores: bool,
-    /// A C of this many waves of tiles is never split. That bounds the scratch, and on tensor cores
-    /// the pass over the splits would cost more than a partial wave does.
-    pub split_waves: u64,
-    /// The first stands for any that is not listed.
-    tiles: &'static [TileSpeed],
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct TileSpeed {
-    /// These three say which kernel it is.
-    rows: u32,
-    columns: u32,
-    threads: u32,
-    /// Its share of the peak, with as many blocks as fit on a multiprocessor.
-    pub crowded: f64,
-    /// Its share with one block.
-    pub alone: f64,
-    /// What starting and storing a tile cost, as further values of K.
-    pub overhead: f64,
-}
-
-impl Speeds {
-    /// The peak for the type and precision of `product`.
-    pub fn peak(&self, product: &Product) -> f64 {
-        let slowdown = match (product.dtype, product.options.precision) {
-            _ if !self.on_tensor_cores => 1.0,
-            (FloatType::F64, _) => 8.0,
-            (FloatType::F32, Precision::Emulated) => 3.0,
-            (FloatType::F32, Precision::Tf32) => 2.0,
-            (FloatType::F32, Precision::Full) | (FloatType::F16 | FloatType::Bf16, _) => 1.0,
-        };
-        self.peak / slowdown
-    }
-
-    pub fn of<P>(&self, tile: &TiledKernel<P>) -> TileSpeed {
-        let threads = tile.kernel.info().bounds().max_threads();
-        let key = [tile.rows, tile.columns, threads];
-        let listed = self
-            .tiles
-            .iter()
-            .find(|entry| [entry.rows, entry.columns, entry.threads] == key);
-        *listed.unwrap_or(&self.tiles[0])
-    }
-}
-
+/// In the order of [`CardTerms`](super::model::CardTerms).
 #[rustfmt::skip]
-pub(super) const BLOCKED: Speeds = Speeds {
-    peak: 128.0,
-    on_tensor_cores: false,
-    split_waves: 3,
-    tiles: &[
-        TileSpeed { rows: 128, columns: 64, threads: 128, crowded: 0.70, alone: 0.50, overhead: 24.0 },
-        TileSpeed { rows: 64, columns: 128, threads: 128, crowded: 0.68, alone: 0.50, overhead: 24.0 },
-        TileSpeed { rows: 128, columns: 256, threads: 256, crowded: 0.84, alone: 0.84, overhead: 25.0 },
-        TileSpeed { rows: 128, columns: 128, threads: 128, crowded: 0.79, alone: 0.65, overhead: 21.0 },
-        TileSpeed { rows: 64, columns: 64, threads: 64, crowded: 0.69, alone: 0.34, overhead: 35.0 },
-        TileSpeed { rows: 128, columns: 32, threads: 128, crowded: 0.60, alone: 0.46, overhead: 23.0 },
-        TileSpeed { rows: 32, columns: 128, threads: 128, crowded: 0.64, alone: 0.48, overhead: 24.0 },
-        TileSpeed { rows: 128, columns: 64, threads: 256, crowded: 0.73, alone: 0.73, overhead: 60.0 },
-        TileSpeed { rows: 64, columns: 64, threads: 256, crowded: 0.70, alone: 0.70, overhead: 120.0 },
-        TileSpeed { rows: 32, columns: 64, threads: 256, crowded: 0.60, alone: 0.60, overhead: 180.0 },
-    ],
-};
+pub const CARD: [f64; 7] = [4.377e-2, 3.079e3, 5.847e-2, 2.713e3, 9.186e-2, 2.616e3, 1.130e-1];
 
+/// In the order of [`KernelTerms`](super::model::KernelTerms).
 #[rustfmt::skip]
-pub(super) const MMA_SYNC: Speeds = Speeds {
-    peak: 1024.0,
-    on_tensor_cores: true,
-    split_waves: 1,
-    tiles: &[
-        TileSpeed { rows: 128, columns: 128, threads: 128, crowded: 0.96, alone: 0.75, overhead: 64.0 },
-        TileSpeed { rows: 128, columns: 64, threads: 128, crowded: 0.78, alone: 0.66, overhead: 32.0 },
-        TileSpeed { rows: 64, columns: 64, threads: 128, crowded: 0.73, alone: 0.57, overhead: 29.0 },
-        TileSpeed { rows: 32, columns: 32, threads: 128, crowded: 0.52, alone: 0.39, overhead: 44.0 },
-    ],
-};
-
-#[rustfmt::skip]
-pub(super) const WGMMA: Speeds = Speeds {
-    peak: 2048.0,
-    on_tensor_cores: true,
-    split_waves: 1,
-    tiles: &[
-        TileSpeed { rows: 256, columns: 256, threads: 384, crowded: 0.82, alone: 0.82, overhead: 115.0 },
-        TileSpeed { rows: 256, columns: 192, threads: 384, crowded: 0.79, alone: 0.79, overhead: 115.0 },
-        TileSpeed { rows: 128, columns: 256, threads: 384, crowded: 0.816, alone: 0.816, overhead: 115.0 },
-        TileSpeed { rows: 256, columns: 128, threads: 384, crowded: 0.785, alone: 0.785, overhead: 115.0 },
-        TileSpeed { rows: 128, columns: 128, threads: 384, crowded: 0.665, alone: 0.665, overhead: 115.0 },
-        TileSpeed { rows: 128, columns: 64, threads: 384, crowded: 0.51, alone: 0.51, overhead: 115.0 },
-    ],
-};
+pub const KERNELS: &[(Key, [f64; 16])] = &[
+    (("mma.sync", "16-bit", 80, [128, 128, 64]),
+     [4.991e3, 1.391e2, 3.800e2, 1.410e-3, 2.500e-2, 1.000e-1, 4.726e-4, 3.483e-4, 5.992e-5, 4.867e0, 8.519e-3, 1.392e-2, 1.665e-2, 1.934e-3, 3.000e-3, 3.320e-3]),
+    (("mma.sync", "16-bit", 80, [128, 64, 64]),
+     [2.909e3, 3.671e2, 2.149e3, 6.525e-3, 2.500e-2, 1.000e-1, 3.969e-4, 6.675e-4, 2.495e-4, 6.127e-1, 6.524e-3, 1.314e-2, 1.885e-2, 3.668e-3, 3.000e-3, 1.124e-3]),
+    (("mma.sync", "emulated", 80, [128, 64, 32]),
+     [4.685e3, 2.239e2, 3.019e2, 1.204e-2, 8.160e-3, 1.000e-1, 7.619e-4, 1.751e-3, 7.795e-5, 5.250e-1, 3.079e-3, 1.400e-2, 1.800e-2, 1.484e-2, 3.000e-3, 6.710e-2]),
+    (("mma.sync", "f64", 80, [128, 64, 16]),
+     [3.758e3, 4.095e2, 4.767e2, 3.891e-2, 2.500e-2, 1.000e-1, 7.226e-3, 9.629e-3, 8.959e-4, 1.000e0, 9.994e-3, 1.405e-2, 1.800e-2, 2.998e-3, 3.000e-3, 3.144e-3]),
+    (("mma.sync", "f64", 90, [128, 64, 16]),
+     [2.406e3, 8.825e1, 1.912e2, 2.131e-3, 4.352e-3, 1.000e-1, 3.425e-3, 4.651e-3, 1.729e-4, 1.040e1, 1.245e-2, 1.645e-2, 1.720e-2, 6.508e-3, 1.178e-2, 1.465e-3]),
+    (("mma.sync", "f64", 90, [32, 32, 16]),
+     [2.581e3, 1.992e2, 9.217e1, 4.164e-3, 6.512e-3, 1.000e-1, 2.226e-3, 5.713e-3, 3.800e-3, 6.665e-1, 7.152e-3, 1.168e-2, 2.013e-2, 3.792e-3, 3.000e-3, 7.979e-3]),
+    (("mma.sync", "f64", 90, [64, 64, 16]),
+     [2.013e3, 7.555e1, 1.374e2, 1.265e-3, 6.323e-3, 1.000e-1, 3.459e-3, 5.424e-3, 3.499e-4, 2.704e0, 1.112e-2, 1.400e-2, 1.730e-2, 4.958e-3, 8.323e-3, 3.716e-3]),
+    (("mma.sync", "tf32", 80, [128, 128, 32]),
+     [1.105e3, 1.868e2, 9.892e2, 9.049e-3, 3.315e-2, 1.000e-1, 1.202e-3, 1.312e-3, 3.323e-5, 7.027e-1, 7.765e-3, 2.239e-2, 1.800e-2, 2.087e-3, 3.000e-3, 3.037e-3]),
+    (("mma.sync", "tf32", 80, [128, 64, 32]),
+     [3.010e3, 3.442e2, 2.500e2, 3.749e-3, 3.085e-2, 1.000e-1, 5.795e-4, 2.081e-3, 2.747e-4, 1.061e0, 8.480e-3, 8.099e-3, 1.800e-2, 1.239e-2, 3.000e-3, 2.353e-2]),
+    (("register-blocked", "16-bit", 75, [128, 64, 16]),
+     [3.615e3, 2.215e2, 4.250e2, 8.018e-3, 2.500e-2, 1.000e-1, 4.398e-3, 5.955e-3, 1.449e-3, 1.000e0, 1.000e-2, 1.400e-2, 1.800e-2, 3.000e-3, 3.000e-3, 4.000e-3]),
+    (("register-blocked", "f32", 75, [128, 128, 8]),
+     [1.042e3, 1.339e2, 9.688e2, 4.889e-3, 1.628e-2, 1.000e-1, 3.989e-3, 5.257e-3, 1.433e-3, 1.000e0, 1.000e-2, 1.400e-2, 1.800e-2, 3.000e-3, 1.056e-2, 4.117e-3]),
+    (("register-blocked", "f32", 75, [128, 256, 8]),
+     [2.434e3, 1.814e2, 7.313e2, 3.790e-3, 2.440e-2, 1.000e-1, 4.227e-3, 5.035e-3, 7.791e-4, 1.000e0, 1.000e-2, 1.400e-2, 1.800e-2, 3.000e-3, 8.500e-3, 2.735e-3]),
+    (("register-blocked", "f32", 75, [128, 32, 16]),
+     [3.841e2, 3.311e2, 1.975e2, 2.576e-2, 2.724e-2, 1.000e-1, 4.973e-3, 8.581e-3, 1.646e-3, 9.999e-1, 1.004e-2, 1.332e-2, 1.800e-2, 2.973e-3, 7.473e-3, 6.676e-3]),
+    (("register-blocked", "f32", 75, [128, 32, 64]),
+     [2.533e3, 1.063e3, 1.390e2, 3.758e-3, 1.859e-2, 1.000e-1, 2.300e-3, 5.683e-3, 2.255e-4, 8.891e-1, 1.721e-2, 1.117e-2, 1.761e-2, 4.999e-3, 1.016e-2, 2.802e-2]),
+    (("register-blocked", "f32", 75, [128, 64, 32]),
+     [4.581e2, 2.190e2, 1.619e3, 3.420e-2, 1.569e-1, 1.000e-1, 4.765e-3, 5.717e-3, 8.830e-4, 1.130e0, 8.469e-3, 3.470e-2, 3.542e-2, 1.085e-2, 7.962e-3, 6.758e-3]),
+    (("register-blocked", "f32", 75, [128, 64, 64]),
+     [3.083e3, 9.816e3, 3.443e2, 8.082e-3, 2.862e-2, 1.000e-1, 2.571e-3, 2.067e-3, 5.199e-4, 9.683e-1, 1.032e-2, 1.300e-2, 1.285e-2, 2.785e-3, 1.035e-2, 2.055e-3]),
+    (("register-blocked", "f32", 75, [32, 128, 16]),
+     [1.214e3, 6.026e2, 3.156e2, 2.042e-3, 1.839e-1, 1.000e-1, 4.255e-3, 6.447e-3, 1.768e-3, 4.616e0, 2.967e-2, 1.561e-2, 3.187e-2, 2.835e-3, 7.980e-3, 1.881e-2]),
+    (("register-blocked", "f32", 75, [32, 64, 64]),
+     [1.219e3, 9.344e1, 1.890e3, 1.113e-1, 1.131e-1, 1.000e-1, 5.938e-3, 6.967e-3, 6.610e-4, 8.557e-1, 2.592e-2, 2.917e-2, 3.091e-2, 8.487e-4, 8.510e-3, 9.769e-3]),
+    (("register-blocked", "f32", 75, [64, 128, 64]),
+     [2.413e3, 1.377e4, 4.691e2, 1.095e-2, 1.239e-2, 1.000e-1, 2.812e-3, 3.449e-3, 2.361e-4, 9.882e-1, 1.729e-2, 1.519e-2, 1.554e-2, 8.339e-3, 1.560e-2, 5.217e-3]),
+    (("register-blocked", "f32", 75, [64, 64, 16]),
+     [1.882e3, 1.526e3, 1.260e2, 9.631e-4, 1.803e-2, 1.000e-1, 4.577e-3, 1.166e-2, 8.252e-4, 1.007e0, 2.693e-2, 2.268e-2, 3.474e-2, 9.151e-3, 7.151e-3, 1.453e-2]),
+    (("register-blocked", "f32", 75, [64, 64, 64]),
+     [7.137e2, 8.747e1, 2.961e3, 9.215e-3, 7.897e-2, 1.000e-1, 5.100e-3, 6.016e-3, 8.021e-4, 6.927e0, 1.918e-2, 2.789e-2, 2.776e-2, 1.067e-3, 6.681e-3, 7.503e-3]),
+    (("register-blocked", "f64", 75, [64, 32, 8]),
+     [5.155e2, 1.695e3, 2.231e2, 5.719e-3, 2.500e-2, 1.000e-1, 1.359e-2, 3.037e-2, 2.126e-3, 1.325e0, 3.728e-2, 1.167e-2, 1.800e-2, 5.857e-3, 3.000e-3, 2.956e-3]),
+    (("wgmma", "16-bit", 90, [224, 384, 64]),
+     [2.254e3, 7.365e2, 1.001e2, 2.745e-2, 5.110e-2, 1.342e-1, 2.572e-4, 3.086e-4, 8.257e-5, 1.815e0, 5.657e-3, 6.688e-3, 1.205e-2, 6.663e-3, 3.000e-3, 4.399e-3]),
+    (("wgmma", "16-bit", 90, [256, 128, 64]),
+     [2.144e3, 5.910e2, 1.626e2, 1.368e-2, 1.055e-1, 1.495e-1, 2.136e-4, 3.409e-4, 1.111e-4, 3.042e-2, 6.991e-3, 1.054e-2, 1.578e-2, 5.027e-3, 3.000e-3, 2.569e-3]),
+    (("wgmma", "16-bit", 90, [256, 256, 64]),
+     [2.067e3, 1.043e3, 1.856e2, 9.043e-3, 1.271e-1, 1.532e-1, 2.772e-4, 3.327e-4, 5.153e-5, 1.734e0, 7.935e-3, 1.038e-2, 1.417e-2, 2.869e-3, 3.000e-3, 6.145e-3]),
+    (("wgmma", "emulated", 90, [128, 128, 64]),
+     [3.607e3, 1.383e2, 2.029e3, 2.116e-3, 3.231e-2, 1.000e-1, 9.158e-4, 1.744e-3, 6.298e-5, 5.185e-1, 9.094e-3, 2.016e-2, 1.800e-2, 2.678e-3, 3.000e-3, 4.268e-2]),
+    (("wgmma", "emulated", 90, [128, 256, 64]),
+     [3.716e3, 5.797e2, 2.042e3, 5.483e-3, 3.700e-2, 1.000e-1, 9.253e-4, 1.774e-3, 4.920e-5, 4.532e0, 4.604e-3, 1.607e-2, 1.800e-2, 3.978e-3, 3.000e-3, 4.495e-2]),
+    (("wgmma", "tf32", 90, [256, 128, 32]),
+     [1.267e3, 4.573e2, 1.187e3, 1.176e-2, 4.876e-2, 1.000e-1, 3.668e-4, 8.401e-4, 3.051e-4, 1.912e-1, 9.440e-3, 1.104e-2, 1.708e-2, 3.142e-3, 3.000e-3, 2.273e-3]),
+    (("wgmma", "tf32", 90, [256, 256, 32]),
+     [1.153e3, 4.002e2, 1.871e3, 7.131e-3, 3.969e-2, 1.000e-1, 6.135e-4, 7.423e-4, 7.773e-5, 3.257e0, 5.479e-3, 8.269e-3, 1.337e-2, 6.222e-3, 3.000e-3, 3.747e-3]),
+];

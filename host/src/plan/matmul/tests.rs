@@ -25,6 +25,7 @@ pub(super) fn product(
     let layouts = [a, b, &result_shape(a, b).unwrap()].map(Layout::row_major);
     Product::new(
         layouts.each_ref().map(|layout| (GlobalPtr::null(), layout)),
+        None,
         [dtype.into(); 2],
         options,
     )
@@ -47,10 +48,7 @@ pub(super) fn plan([m, n, k]: [usize; 3], dtype: FloatType, precision: Precision
 #[test]
 fn f32_stays_on_cuda_cores_unless_asked() {
     let plain = plan([4096; 3], FloatType::F32, Precision::Full);
-    assert_eq!(
-        (plain.kernel(), plain.scratch_bytes()),
-        (MatmulKernel::RegisterBlocked, 0)
-    );
+    assert_eq!(plain.kernel(), MatmulKernel::RegisterBlocked);
     assert_eq!(
         plan([4096; 3], FloatType::F32, Precision::Tf32).kernel(),
         MatmulKernel::Wgmma
@@ -60,8 +58,122 @@ fn f32_stays_on_cuda_cores_unless_asked() {
 #[test]
 fn a_small_c_splits_a_long_k_exactly() {
     let plan = plan([64, 64, (1 << 20) + 3], FloatType::F32, Precision::Full);
-    assert!(plan.splits >= 132);
-    assert_eq!(((1u64 << 20) + 3).div_ceil(plan.split_length), plan.splits);
+    assert!(plan.tiling.partials() >= 132);
+}
+
+#[test]
+fn the_splits_of_every_plan_cover_k_and_fit_the_card() {
+    let mut cuts = 0;
+    for (seed, alternative) in
+        (1..40).flat_map(|seed| (0..120).step_by(7).map(move |rank| (seed, rank)))
+    {
+        let [m, n, k] = [(977, 5_000), (1_619, 4_000), (2_903, 9_000)]
+            .map(|(factor, most)| seed * factor % most + 70);
+        let dtype = [FloatType::F32, FloatType::Bf16][seed % 2];
+        let options = MatmulOptions::new().alternative(alternative);
+        let plan = MatmulPlan::new(&h100(), &product(&[m, k], &[k, n], dtype, options)).unwrap();
+        let Some(cut) = plan.tiling.cut else { continue };
+        let lengths = (0..cut.count).map(|split| cut.lengths[usize::from(split >= cut.long)]);
+        let (total, last) = (lengths.clone().sum::<u64>(), lengths.last().unwrap());
+        assert!((total - last + 1..=total).contains(&(k as u64)), "{plan}");
+        if let Technique::Wgmma(tile) = plan.technique {
+            let clusters = 132 / u64::from(tile.kernel.info().bounds().cluster_blocks());
+            assert!(plan.tiling.whole().is_multiple_of(clusters), "{plan}");
+            assert!(
+                cut.long * cut.tiles + u64::from(cut.count > cut.long) <= clusters,
+                "{plan}"
+            );
+        }
+        cuts += 1;
+    }
+    assert!(cuts > 100);
+}
+
+#[test]
+fn every_tile_has_speeds_of_its_own() {
+    use FloatType::{Bf16, F16, F32, F64};
+    use Precision::{Emulated, Full, Tf32};
+    let formats = [
+        (F16, Full),
+        (Bf16, Full),
+        (F64, Full),
+        (F32, Full),
+        (F32, Tf32),
+        (F32, Emulated),
+    ];
+    let mut used = std::collections::BTreeMap::new();
+    for device in [h100(), h100().posing_as((8, 0))] {
+        for ((dtype, precision), k) in formats
+            .into_iter()
+            .flat_map(|format| [(format, 8), (format, 800)])
+        {
+            let product = product(
+                &[800, k],
+                &[k, 800],
+                dtype,
+                MatmulOptions::new().precision(precision),
+            );
+            let mut note = |key, info: &warpkit_std::KernelInfo| {
+                let name = format!("{}::{}", info.module(), info.name()).replace("bf16", "f16");
+                assert!(
+                    cost::rates_of(key).is_some(),
+                    "{name} has no speeds: run cargo xtask speeds"
+                );
+                assert_eq!(
+                    *used.entry(key).or_insert(name.clone()),
+                    name,
+                    "two kernels have one key"
+                );
+            };
+            for tile in catalog::blocked(&device, &product) {
+                note(
+                    cost::key(Technique::Blocked(tile), tile, &product),
+                    tile.kernel.info(),
+                );
+            }
+            for tile in catalog::mma_sync(&device, dtype, precision).unwrap_or_default() {
+                note(
+                    cost::key(Technique::MmaSync(tile), tile, &product),
+                    tile.kernel.info(),
+                );
+            }
+            let wgmma = catalog::wgmma(&device, dtype, precision).unwrap_or_default();
+            for tile in wgmma {
+                note(
+                    cost::key(Technique::Wgmma(tile), tile, &product),
+                    tile.kernel.info(),
+                );
+            }
+        }
+    }
+    assert_eq!(
+        used.len(),
+        speeds::KERNELS.len(),
+        "some speeds are of no kernel"
+    );
+}
+
+#[test]
+fn a_row_major_tf32_product_is_not_transposed() {
+    assert_eq!(
+        plan([4096; 3], FloatType::F32, Precision::Tf32)
+            .scratch
+            .copies
+            .iter()
+            .flatten()
+            .count(),
+        0
+    );
+}
+
+#[test]
+fn few_rows_get_a_tile_that_is_no_taller() {
+    assert_eq!(
+        plan([16, 14_336, 4_096], FloatType::Bf16, Precision::Full)
+            .tiling
+            .size[0],
+        16
+    );
 }
 
 #[test]
@@ -75,29 +187,34 @@ fn only_ragged_16_bit_operands_are_repacked() {
     assert!((2 * 8192 * 4099..=2 * 8192 * 4099 * 5 / 4).contains(&ragged.scratch_bytes()));
 }
 
-fn describe(sides: [usize; 3], dtype: FloatType) -> String {
-    plan(sides, dtype, Precision::Full).to_string()
-}
-
 #[test]
 fn small_products_fill_the_card_without_a_second_launch() {
-    for (side, dtype, tiles) in [
-        (512, FloatType::F32, "32x64x64"),
-        (1024, FloatType::F32, "128x64x32"),
-        (512, FloatType::F64, "32x32x16"),
-        (1024, FloatType::F64, "64x64x16"),
-        (1536, FloatType::Bf16, "256x192x64"),
+    use FloatType::{Bf16, F32, F64};
+    for (side, dtype) in [
+        (512, F32),
+        (1024, F32),
+        (512, F64),
+        (1024, F64),
+        (1536, Bf16),
     ] {
-        let plan = describe([side; 3], dtype);
-        assert!(plan.contains(tiles) && !plan.contains("parts"), "{plan}");
+        let plan = plan([side; 3], dtype, Precision::Full);
+        let blocks = match plan.technique {
+            Technique::Wgmma(tile) => tile.kernel.info().bounds().cluster_blocks().into(),
+            _ => 1,
+        };
+        assert!(
+            plan.tiling.tiles * blocks >= 128 && plan.tiling.cut.is_none(),
+            "{plan}"
+        );
     }
 }
 
 #[test]
-fn a_long_k_is_split_to_even_out_a_few_waves_but_not_many() {
-    assert_eq!(
-        plan([5452, 1160, 3236], FloatType::F32, Precision::Full).splits,
-        3
+fn only_the_last_wave_is_cut() {
+    let ragged = plan([2_100, 2_100, 8_192], FloatType::F32, Precision::Full);
+    assert!(
+        ragged.tiling.whole() > 0 && ragged.tiling.cut.is_some(),
+        "{ragged}"
     );
     for side in (2048..40_000).step_by(997) {
         let plan = plan([side, side, 1 << 16], FloatType::F32, Precision::Full);
@@ -106,14 +223,13 @@ fn a_long_k_is_split_to_even_out_a_few_waves_but_not_many() {
 }
 
 #[test]
-fn rows_that_straddle_cache_lines_are_shared_by_a_cluster_or_repacked_if_small() {
-    let large = describe([4096, 4088, 4096], FloatType::Bf16);
-    assert!(
-        large.contains("256x256") && !large.contains("repacked"),
-        "{large}"
-    );
-    let small = describe([18_200, 104, 2752], FloatType::Bf16);
-    assert!(small.contains("one operand repacked"), "{small}");
+fn large_operands_that_straddle_cache_lines_are_shared_by_a_cluster_and_stay_where_they_lie() {
+    let plan = plan([8184; 3], FloatType::Bf16, Precision::Full);
+    let Technique::Wgmma(tile) = plan.technique else {
+        panic!("{plan}")
+    };
+    assert_eq!(tile.kernel.info().bounds().cluster_blocks(), 2, "{plan}");
+    assert!(plan.scratch.copies.iter().all(Option::is_none), "{plan}");
 }
 
 #[test]
@@ -141,7 +257,7 @@ fn the_tiles_of_an_emulated_product_each_lie_within_one_band() {
     let mut sides = vec![fallback.rows, fallback.columns, mma.rows, mma.columns];
     for tile in catalog::wgmma(&device, FloatType::F32, Precision::Emulated).unwrap() {
         let blocks = tile.kernel.info().bounds().cluster_blocks();
-        sides.extend([tile.rows / blocks, tile.columns]);
+        sides.extend([tile.rows, tile.columns / blocks]);
     }
     assert!(
         sides.iter().all(|&side| BAND.is_multiple_of(side)),
@@ -158,7 +274,7 @@ fn product_of(a: &Layout, options: MatmulOptions) -> Product {
         Layout::row_major(&result_shape(&a.shape, &b_shape).unwrap()),
     );
     let arrays = [a, &b, &c].map(|layout| (GlobalPtr::null(), layout));
-    Product::new(arrays, [DType::F16; 2], options)
+    Product::new(arrays, None, [DType::F16; 2], options)
         .unwrap()
         .cut_to_walk()
         .0

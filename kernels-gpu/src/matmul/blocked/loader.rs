@@ -222,7 +222,8 @@ impl<T: Float> Operand<T> {
 /// One thread's share of the loading.
 pub struct Loader<T, S> {
     operands: [Operand<T>; 2],
-    k_left: u64,
+    /// The values of K that are not yet fetched. It goes on falling past the end.
+    k_left: i64,
     blocking: PhantomData<S>,
 }
 
@@ -241,7 +242,7 @@ impl<T: Float, S: Blocking> Loader<T, S> {
         });
         Self {
             operands,
-            k_left: tile.k_length,
+            k_left: tile.k_length as i64,
             blocking: PhantomData,
         }
     }
@@ -252,12 +253,18 @@ impl<T: Float, S: Blocking> Loader<T, S> {
     /// The tile given to `new` starts within C, and the operands lie within their arrays.
     #[inline]
     pub unsafe fn fetch(&mut self) -> [Vectors<T>; 2] {
-        let depth = self.k_left.min(S::SHAPE.depth.into());
-        self.k_left -= depth;
+        let depth = self.k_left.min(S::SHAPE.depth.into()).max(0);
+        self.k_left -= i64::from(S::SHAPE.depth);
         // SAFETY: `k_left` shows that `depth` values of K remain, and the caller ensures that the
         // operands lie within their arrays.
         [A, B]
             .map(|operand| unsafe { self.operands[operand].fetch(S::SHAPE, operand, depth as u32) })
+    }
+
+    /// Whether the step fetched last has any of K.
+    #[inline]
+    pub fn has_step(&self) -> bool {
+        self.k_left > -i64::from(S::SHAPE.depth)
     }
 
     /// Writes a fetched step to `stage`.

@@ -9,7 +9,7 @@
 //!
 //! Two variants suit other shapes: `slices` for a small C, and `short` for a short K.
 //!
-//! The plan also guarantees a block for each tile of each split.
+//! The plan also guarantees a block for each work item.
 
 mod loader;
 mod shape;
@@ -103,7 +103,7 @@ unsafe fn blocked<T: Float, S: Blocking>(p: &Problem) {
         let mut acc = [[[T::Wide::ZERO; STRIP]; MAX_STRIPS]; MAX_STRIPS * STRIP];
 
         // Main loop: fetch the next step, multiply this one, and swap stages before its last k.
-        for _ in 0..tile.k_length.div_ceil(shape.depth.into()) {
+        while loader.has_step() {
             let next_step = loader.fetch();
             for k in 0..depth {
                 if k + 1 == depth {

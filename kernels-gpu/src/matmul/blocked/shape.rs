@@ -3,7 +3,7 @@
 use warpkit_std::warp::WARP_SIZE;
 use warpkit_std::{Bounds, hint, thread};
 
-use crate::matmul::epilogue::Slab;
+use crate::matmul::store::Slab;
 use crate::matmul::{A, B};
 use crate::number::Real;
 

@@ -4,10 +4,10 @@ use warpkit_std::warp::WARP_SIZE;
 use warpkit_std::{hint, shared, thread};
 
 use super::{Accumulators, LANES_ACROSS, Place, STRIP, Shape};
-use crate::matmul::epilogue::{SLAB_ROWS, Slab};
 use crate::matmul::problem::WorkItem;
+use crate::matmul::store::{SLAB_ROWS, Slab};
 use crate::matmul::{A, B, C, Problem};
-use crate::number::{Float, Number};
+use crate::number::Float;
 use crate::vector::is_aligned;
 
 /// The columns between a thread's strips.
@@ -38,11 +38,11 @@ pub(super) unsafe fn store<T: Float>(shape: Shape, p: &Problem, acc: &Accumulato
     }
 }
 
-/// Whether C is only written, and its rows are whole, aligned vectors of `V` accumulators.
+/// Whether the epilogue only scales, and C's rows are whole, aligned vectors of `V` accumulators.
 #[inline]
 fn takes_vectors<T: Float, const V: usize>(p: &Problem, tile: &WorkItem) -> bool {
     size_of::<T>() == size_of::<T::Wide>()
-        && p.beta == 0.0
+        && p.epilogue.only_scales()
         && p.c.column_step == 1
         && (p.c.row_step as u64 | p.n.get()).is_multiple_of(V as u64)
         && is_aligned::<T, V>(p.c.at(tile.offsets[C], 0, 0))
@@ -72,14 +72,14 @@ unsafe fn store_vectors<T: Float, const V: usize>(
         tile.row + u64::from(top),
         tile.column + u64::from(left),
     );
-    let alpha = T::Wide::from_f64(p.alpha);
     for i in 0..shape.strips[A] * STRIP {
         let row = (i / STRIP) as u32 * SLAB_ROWS + (i % STRIP) as u32;
         let first = hint::opaque_pointer(corner.offset(i64::from(row) * p.c.row_step));
         for vector in 0..shape.strips[B] * STRIP / V {
             let (strip, start) = (vector * V / STRIP, vector * V % STRIP);
             let column = strip as u32 * STRIP_SPACING + start as u32;
-            let values: [_; V] = core::array::from_fn(|j| alpha * acc[i][strip][start + j]);
+            let values: [_; V] =
+                core::array::from_fn(|j| p.epilogue.scale(acc[i][strip][start + j]));
             if row < rows && column < columns {
                 // SAFETY: the vector starts within C, and the caller ensures that it is then whole and
                 // aligned. `Place` gives it to this thread alone.

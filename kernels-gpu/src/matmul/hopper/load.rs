@@ -1,64 +1,80 @@
 //! The producer: issues the TMA loads for each step of a tile, as fast as stages come free.
+//!
+//! One thread of each of its four warps loads at most one box of A and one of B. A single thread would
+//! take longer over all the boxes than a small tile's step takes to multiply.
 
-use warpkit_std::tensor::{PANEL_BYTES, PANEL_LINES, Pipeline, PipelineState, cluster};
+use warpkit_std::tensor::{Pipeline, PipelineState, ROW_BYTES, cluster};
 
-use super::{Hopper, ROWS, Scheme, panels};
-use crate::matmul::problem::WorkItem;
+use super::{Design, Hopper, Tile};
 use crate::matmul::{A, B};
 
-/// # Safety
-/// `p` is the kernel's parameter struct, whose maps describe the operands. The pipeline is
-/// initialized, this thread is its producer, and every block of the cluster loads the same steps.
-#[inline]
-pub(super) unsafe fn load<S: Scheme, const BLOCKS: u32>(
-    p: &Hopper,
-    pipeline: &Pipeline,
-    state: &mut PipelineState,
-    tile: &WorkItem,
-    columns: u32,
-    steps: u32,
-) {
-    let matrices = [A, B].map(|operand| p.matrix(operand, tile));
-    // This block's share of B, which it multicasts to the whole cluster.
-    let b_panels = columns / PANEL_LINES;
-    let own_panels = b_panels.div_ceil(BLOCKS);
-    let first_own = if BLOCKS > 1 {
-        cluster::rank() * own_panels
-    } else {
-        0
-    };
+/// One thread's boxes.
+pub(super) struct Loader {
+    /// The first line of its box of each operand, if it has one.
+    lines: [(bool, u32); 2],
+    is_leader: bool,
+}
 
-    for step in 0..steps {
-        let k = tile.k_start as u32 + step * S::DEPTH;
-        // SAFETY: the caller ensures the maps and that this is the producer. `producer_acquire` waits
-        // for the consumers of every block, so the stage is empty wherever a multicast lands.
-        unsafe {
-            let (stage, full) = pipeline.producer_acquire(state);
-            for half in 0..S::HALVES {
-                let place =
-                    |panel: u32| stage.offset((half * panels(columns) + panel) * PANEL_BYTES);
-                let coordinates = |operand: usize, first: u64, panel: u32| {
-                    let (line, matrix) =
-                        (first as u32 + panel * PANEL_LINES, matrices[operand] + half);
-                    if p.k_major[operand] {
-                        [k, line, matrix]
-                    } else {
-                        [line, k, matrix]
+impl Loader {
+    /// For the producer's `warp`. The blocks of a cluster take turns at the boxes that they share.
+    #[inline]
+    pub fn new<D: Design>(p: &Hopper, warp: u32) -> Self {
+        let lines = [A, B].map(|operand| {
+            let boxes = p.boxes[operand];
+            let index = match D::BLOCKS > 1 && boxes.is_shared {
+                true => warp * D::BLOCKS + cluster::rank(),
+                false => warp,
+            };
+            (index < boxes.count, index * boxes.lines)
+        });
+        Self {
+            lines,
+            is_leader: warp == 0,
+        }
+    }
+
+    /// Whether it has any box. The first warp always has, of the operand that is not shared.
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        self.lines[A].0 | self.lines[B].0
+    }
+
+    /// # Safety
+    /// `p` is the kernel's parameter struct, whose maps describe the operands in at most four boxes
+    /// each. The pipeline is initialized, and every loader of the cluster that has work loads the same
+    /// steps.
+    #[inline]
+    pub unsafe fn load<D: Design>(
+        &self,
+        p: &Hopper,
+        (pipeline, state): (&Pipeline, &mut PipelineState),
+        tile: &Tile,
+        matrices: [u32; 2],
+        k_start: u32,
+    ) {
+        for step in 0..tile.steps {
+            let k = k_start + step * D::DEPTH;
+            // SAFETY: the caller ensures the maps and the other loaders. `producer_acquire` waits for
+            // the consumers of every block, so the stage is empty wherever a multicast lands.
+            unsafe {
+                let (stage, full) = pipeline.producer_acquire(state, self.is_leader);
+                let load = |operand: usize, half: u32, first: u32, start: u32| {
+                    let (boxes, (has_box, line)) = (p.boxes[operand], self.lines[operand]);
+                    let target =
+                        stage.offset(half * p.half_bytes::<D>() + (start + line) * ROW_BYTES);
+                    let from = match boxes.k_major {
+                        true => [k, first + line, matrices[operand] + half],
+                        false => [first + line, k, matrices[operand] + half],
+                    };
+                    match (has_box, D::BLOCKS > 1 && boxes.is_shared) {
+                        (true, true) => p.tma(operand).load::<2>(target, from, full),
+                        (true, false) => p.tma(operand).load::<1>(target, from, full),
+                        (false, _) => {}
                     }
                 };
-                for panel in 0..ROWS / PANEL_LINES {
-                    p.tma(A)
-                        .load::<1>(place(panel), coordinates(A, tile.row, panel), full);
-                }
-                for panel in (0..own_panels).map(|i| first_own + i) {
-                    if !b_panels.is_multiple_of(BLOCKS) && panel >= b_panels {
-                        continue;
-                    }
-                    p.tma(B).load::<BLOCKS>(
-                        place(ROWS / PANEL_LINES + panel),
-                        coordinates(B, tile.column, panel),
-                        full,
-                    );
+                for half in 0..D::HALVES {
+                    load(B, half, tile.column, 0);
+                    load(A, half, tile.row, D::COLUMNS);
                 }
             }
         }

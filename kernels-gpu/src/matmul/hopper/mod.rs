@@ -1,16 +1,25 @@
-//! The top rung: Hopper's warp-specialized pipeline, in which no thread touches an operand.
+//! The top rung: Hopper's warp-specialized pipeline, in which loads and multiplies run by themselves.
 //!
-//! One producer thread has TMA load tiles into the stages of a pipeline. Two consumer warpgroups,
-//! each owning 64 rows of the block's tile, multiply them from there with `wgmma`, and store their
-//! accumulators. Blocks are persistent and take tile after tile, so the pipeline is filling for the
-//! next tile while this one is stored. The two blocks of a cluster have the same columns, and each
-//! loads half of B and multicasts it to both.
+//! A producer warpgroup has TMA load tiles into the stages of a pipeline. Two or three consumer
+//! warpgroups, each owning 64 columns of the block's tile, multiply them from there with `wgmma`, and
+//! store their accumulators. Blocks are persistent and take tile after tile, so the pipeline is
+//! filling for the next tile while this one is stored. The two blocks of a cluster lie side by side or
+//! one below the other. Each loads half of the operand that they share, and multicasts it to both.
 //!
-//! The plan also guarantees that K is not zero, that the tensor maps describe the matrices, that
-//! only 16-bit operands are other than K-major, and that the grid is whole clusters.
+//! `wgmma` takes exactly 64 lines of its first operand, and any multiple of 16 of its second. So the
+//! kernel computes the transpose of C, with B first. A tile can then have as many rows as fill the
+//! last wave, or as few as A has. And since only the first operand can come from registers, a
+//! row-major B needs no transposing in tf32.
+//!
+//! The plan also guarantees that K is not zero, that the tensor maps describe the matrices in the
+//! given boxes, that the tile's rows are a multiple of 16 that the kernel has accumulators for, and
+//! that the grid is whole clusters: at most one for each item, at least one for each long split, and
+//! more than that if there are short ones. Split operands, and A in tf32, are K-major.
 
+mod finish;
 mod load;
 mod multiply;
+mod schedule;
 mod store;
 
 use core::mem::offset_of;
@@ -25,32 +34,53 @@ use warpkit_std::warp::{self, WARP_SIZE};
 use warpkit_std::{Arch, Bounds, shared, thread};
 
 use super::emulation::Scales;
-use super::problem::WorkItem;
-use super::{Problem, TiledKernel};
+use super::{A, C, Problem, TiledKernel};
 use crate::walk::Divisor;
+use schedule::{Tile, Tiles};
 
-pub use super::epilogue::SLAB_ROWS as STORE_ROWS;
+pub use super::store::SLAB_ROWS as STORE_ROWS;
+pub use schedule::Route;
+pub use wgmma::COLUMN_STEP as ROW_STEP;
+
+/// The place of the partial tiles' map, after those of A, B and C.
+pub const PARTIALS: usize = 3;
 
 /// The parameters of the kernel.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Hopper {
-    /// A and B in tiles of a panel, and C in tiles of [`STORE_ROWS`] rows.
-    pub maps: [TensorMap; 3],
-    /// The elements between the matrices of each map.
+    /// A and B in their boxes, then C and the partial tiles in boxes of [`STORE_ROWS`] rows.
+    pub maps: [TensorMap; 4],
+    /// The elements between the matrices of A's, B's and C's maps.
     pub matrix_steps: [Divisor; 3],
-    /// Whether K is the fast axis of A and of B.
-    pub k_major: [bool; 2],
-    /// Whether C has a map. If so, beta is zero.
-    pub stores_by_tma: bool,
+    /// How a step of A and of B is loaded.
+    pub boxes: [Boxes; 2],
+    /// The rows of a block's tile.
+    pub rows: u32,
+    /// How a whole tile reaches C.
+    pub route: Route,
     /// The products.
     pub problem: Problem,
     /// For emulation.
     pub scales: Scales,
 }
 
+/// The TMA copies that bring one step of an operand to a block. Each takes [`ROW_BYTES`] a line.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Boxes {
+    /// Whether K is the operand's fast axis.
+    pub k_major: bool,
+    /// Whether the blocks of a cluster need the same ones.
+    pub is_shared: bool,
+    /// How many there are.
+    pub count: u32,
+    /// The lines in each.
+    pub lines: u32,
+}
+
 impl Hopper {
-    /// TMA copies through the map of A, B or C.
+    /// TMA copies through one of the maps.
     ///
     /// # Safety
     /// `self` is the running kernel's parameter struct, and not a copy of it.
@@ -66,145 +96,152 @@ impl Hopper {
         }
     }
 
-    /// The number, in map `which`, of the matrix that `tile` uses.
+    /// The bytes in one half of a stage: the panels of B, then the lines of A.
     #[inline]
-    fn matrix(&self, which: usize, tile: &WorkItem) -> u32 {
-        self.matrix_steps[which]
-            .div_rem(tile.offsets[which] as u64)
-            .0 as u32
+    fn half_bytes<D: Design>(&self) -> u32 {
+        (D::COLUMNS + self.boxes[A].count * self.boxes[A].lines) * ROW_BYTES
     }
 }
 
-const CONSUMERS: u32 = 2;
-const CONSUMER_WARPS: u32 = CONSUMERS * warpgroup::THREADS / WARP_SIZE;
-/// The rows of a block's tile.
-const ROWS: u32 = CONSUMERS * PANEL_LINES;
+/// Shared memory: the stages and each consumer's staging for C, then the tiles that are under way, and
+/// two barriers for each stage.
+const TILES_START: u32 = 28 * PANEL_BYTES;
+const MOST_STAGES: u32 = 12;
+const BARRIERS_START: u32 = TILES_START + Tiles::BYTES;
+const SHARED_BYTES: u32 = BARRIERS_START + MOST_STAGES * 16;
 
-/// Shared memory: the stages, each consumer warp's staging for C, then the barriers.
-const PIPELINE_BYTES: u32 = 24 * PANEL_BYTES;
-const BARRIERS_START: u32 = PIPELINE_BYTES + CONSUMER_WARPS * store::STAGING_BYTES;
-const SHARED_BYTES: u32 = BARRIERS_START + 128;
-
-/// How one type is multiplied.
-trait Scheme {
+/// What one kernel multiplies, and with how many warpgroups and blocks.
+trait Design {
     /// The type of the operands in memory.
     type Input: wgmma::Input;
-    /// The type of C, unless it is wide.
+    /// The type of the bias, and of C unless it is wide.
     type Output: store::Output;
     /// The copies of each operand: two if it is split for emulation.
     const HALVES: u32;
+    /// The consumer warpgroups. Three have larger tiles, and fewer registers and less staging each.
+    const CONSUMERS: u32;
+    /// The blocks in a cluster.
+    const BLOCKS: u32;
+
+    /// The columns of a block's tile.
+    const COLUMNS: u32 = Self::CONSUMERS * PANEL_LINES;
+    /// The most rows of a block's tile. A consumer thread has half as many accumulators.
+    const MOST_ROWS: u32 = match Self::CONSUMERS {
+        2 => 256 / Self::HALVES,
+        _ => 224,
+    };
     /// The values of K in a stage.
     const DEPTH: u32 = ROW_BYTES / size_of::<Self::Input>() as u32;
+    /// A consumer's buffers for C.
+    const BUFFERS: u32 = if Self::CONSUMERS == 2 { 2 } else { 1 };
+    const PIPELINE_BYTES: u32 = TILES_START - Self::CONSUMERS * Self::BUFFERS * store::BUFFER_BYTES;
+    const BOUNDS: Bounds = Bounds::threads((Self::CONSUMERS + 1) * warpgroup::THREADS)
+        .min_blocks(1)
+        .shared_bytes(SHARED_BYTES)
+        .cluster(Self::BLOCKS);
 }
 
-macro_rules! schemes {
-    ($($name:ident { input: $input:ty, output: $output:ty, halves: $halves:literal })*) => {$(
-        struct $name;
-        impl Scheme for $name {
-            type Input = $input;
-            type Output = $output;
-            const HALVES: u32 = $halves;
-        }
-    )*};
-}
-
-schemes! {
-    F16 { input: f16, output: f16, halves: 1 }
-    Bf16 { input: bf16, output: bf16, halves: 1 }
-    Tf32 { input: f32, output: f32, halves: 1 }
-    Emulated { input: f16, output: f32, halves: 2 }
-}
-
-/// The panels of one half of a stage, for tiles of `columns`: those of A, then those of B.
-const fn panels(columns: u32) -> u32 {
-    (ROWS + columns) / PANEL_LINES
-}
-
-/// Calls `visit` with each of this block's tiles, and the steps of K in it.
-#[inline]
-fn for_each_tile<S: Scheme, const BLOCKS: u32>(
-    p: &Problem,
-    columns: u32,
-    mut visit: impl FnMut(&WorkItem, u32),
-) {
-    let mut index = thread::block_idx_x() / BLOCKS;
-    while index < p.order.count {
-        let mut tile = p.tile(index, BLOCKS * ROWS, columns);
-        tile.row += u64::from(thread::block_idx_x() % BLOCKS * ROWS);
-        visit(&tile, (tile.k_length as u32).div_ceil(S::DEPTH));
-        index += thread::grid_dim_x() / BLOCKS;
-    }
-}
-
-/// A consumer thread has `ACCUMULATORS`, so tiles have twice as many columns. Clusters have `BLOCKS`
-/// blocks.
+/// Multiplies each of the producer's tiles, and stores it.
 ///
+/// # Safety
+/// As [`hopper`]. The whole of consumer `group` calls this, once the pipeline is initialized.
+#[inline]
+unsafe fn consume<D: Design, const ACCUMULATORS: usize>(
+    p: &Hopper,
+    pipeline: &Pipeline,
+    mut tiles: Tiles,
+    group: u32,
+    mut writer: store::Writer<'_, D>,
+) {
+    let mut state = PipelineState::default();
+    // SAFETY: the caller ensures the whole consumer, which follows its producer. That has at least one
+    // tile, which no other block has, and announces each by the time that its first stage is full.
+    unsafe {
+        loop {
+            pipeline.consumer_wait(&mut { state });
+            let tile = &tiles.current();
+            // Emulation has no registers to spare for the bias during the main loop.
+            let bias = (D::HALVES == 1).then(|| finish::column_bias::<D>(p, group, tile));
+            let consumer = multiply::Consumer::<D>::new(p, pipeline, &mut state, group, tile);
+            let mut acc = consumer.multiply(|index| writer.during_step(index, tile.steps));
+            // Reading the tile again is cheaper than holding it in registers meanwhile.
+            let tile = &tiles.current();
+            writer.forget();
+            if finish::finish::<D, ACCUMULATORS>(p, group, tile, bias, &mut acc) {
+                writer.write(tile, acc);
+            }
+            if tile.is(Tile::LAST) {
+                break;
+            }
+            tiles.advance();
+        }
+        writer.during_step(0, 1);
+    }
+    tma::wait_for_stores::<0>();
+}
+
 /// # Safety
 /// The plan's guarantees hold: see [`matmul`](super) and this module's header.
 /// `p` is the kernel's parameter struct.
 #[inline]
-unsafe fn hopper<S: Scheme, const ACCUMULATORS: usize, const BLOCKS: u32>(p: &Hopper) {
-    let columns = 2 * ACCUMULATORS as u32;
+unsafe fn hopper<D: Design, const ACCUMULATORS: usize>(p: &Hopper) {
     let memory = shared::dynamic::<u8>();
-    let stage_bytes = S::HALVES * panels(columns) * PANEL_BYTES;
+    let stage_bytes = D::HALVES * p.half_bytes::<D>();
     let pipeline = Pipeline::new(
         memory,
         memory.offset(BARRIERS_START).cast(),
-        PIPELINE_BYTES / stage_bytes,
+        (D::PIPELINE_BYTES / stage_bytes.max(1)).min(MOST_STAGES),
         stage_bytes,
     );
-    let sync_all = || {
-        if BLOCKS > 1 {
-            cluster::sync()
-        } else {
-            thread::sync_threads()
-        }
-    };
-    let mut state = PipelineState::default();
+    let mut tiles = Tiles::new(memory.offset(TILES_START));
 
     // SAFETY: the plan ensures that the maps describe the matrices, and `p` is the entry's own
-    // parameter. One thread initializes the pipeline before all synchronize. Warpgroups branch as
-    // wholes, and `for_each_tile` gives a cluster's producers and consumers the same steps in the
-    // same order, of tiles that no other cluster has. Each consumer warp has its own staging.
+    // parameter. The block initializes the pipeline before all synchronize. Warpgroups branch as
+    // wholes, and `for_each_tile` gives a cluster's producers the same steps in the same order, of
+    // tiles that no other cluster has. Each consumer has its own staging.
     unsafe {
         // Set up, while the kernel before this one may still be running.
-        if thread::thread_idx_x() == 0 {
-            pipeline.init(BLOCKS * CONSUMER_WARPS);
+        if thread::thread_idx_x() == D::CONSUMERS * warpgroup::THREADS {
+            (A..C).for_each(|operand| p.tma(operand).prefetch());
         }
-        sync_all();
-        dependent_launch::wait_and_launch_dependents();
+        pipeline.init(D::BLOCKS * D::CONSUMERS * warpgroup::THREADS / WARP_SIZE);
+        match D::BLOCKS {
+            1 => thread::sync_threads(),
+            _ => cluster::sync(),
+        }
 
         let group = warpgroup::index();
-        if group == CONSUMERS {
-            // Producer: gives its registers to the consumers, and one thread issues the loads.
-            warpgroup::shrink_registers::<40>();
-            if thread::thread_idx_x() == CONSUMERS * warpgroup::THREADS {
-                for_each_tile::<S, BLOCKS>(&p.problem, columns, |tile, steps| {
-                    load::load::<S, BLOCKS>(p, &pipeline, &mut state, tile, columns, steps);
+        if group == D::CONSUMERS {
+            // Producer: gives its registers to the consumers, and issues the loads.
+            match D::CONSUMERS {
+                2 => warpgroup::shrink_registers::<40>(),
+                _ => warpgroup::shrink_registers::<32>(),
+            }
+            let warp = warp::warp_shuffle_idx(finish::own_warp(), 0);
+            let (loader, mut state) = (load::Loader::new::<D>(p, warp), PipelineState::default());
+            if warp::lane_id() == 0 && loader.has_work() {
+                schedule::for_each_tile::<D>(p, |tile, matrices, k_start| {
+                    if warp == 0 {
+                        tiles.announce(tile);
+                    }
+                    dependent_launch::wait_and_launch_dependents();
+                    loader.load::<D>(p, (&pipeline, &mut state), tile, matrices, k_start);
                 });
             }
         } else {
             // Consumers: multiply each tile, and store it.
-            warpgroup::grow_registers::<232>();
-            let warp = thread::thread_idx_x() / WARP_SIZE;
-            let staging = memory.offset(PIPELINE_BYTES + warp * store::STAGING_BYTES);
-            let mut writer = store::Writer::new(p, warp * STORE_ROWS, staging);
-            for_each_tile::<S, BLOCKS>(&p.problem, columns, |tile, steps| {
-                let consumer = multiply::Consumer::<S, ACCUMULATORS, BLOCKS>::new(
-                    &pipeline, &mut state, group, steps,
-                );
-                if let Some(acc) =
-                    consumer.multiply(p, tile, || writer.flush::<S::Output, ACCUMULATORS>())
-                {
-                    writer.write::<S::Output, ACCUMULATORS>(tile, &acc);
-                }
-            });
-            writer.flush::<S::Output, ACCUMULATORS>();
-            tma::wait_for_stores::<0>();
+            match D::CONSUMERS {
+                2 => warpgroup::grow_registers::<232>(),
+                _ => warpgroup::grow_registers::<160>(),
+            }
+            dependent_launch::wait_and_launch_dependents();
+            let staging = D::PIPELINE_BYTES + group * D::BUFFERS * store::BUFFER_BYTES;
+            let writer = store::Writer::new(p, group, memory.offset(staging));
+            consume::<D, ACCUMULATORS>(p, &pipeline, tiles, group, writer);
         }
     }
     // The other block's consumers arrive on this block's barriers, so it may not exit before them.
-    if BLOCKS > 1 {
+    if D::BLOCKS > 1 {
         warp::sync_warp();
         cluster::sync();
     }
@@ -212,49 +249,48 @@ unsafe fn hopper<S: Scheme, const ACCUMULATORS: usize, const BLOCKS: u32>(p: &Ho
 
 /// Each kernel is a module of its own, so that a program compiles only those that it uses.
 macro_rules! kernels_for {
-    ($list:ident, $scheme:ident: $($module:ident $name:literal { columns: $columns:literal, cluster_blocks: $blocks:literal }),*) => {
+    ($list:ident, input: $input:ty, output: $output:ty, halves: $halves:literal;
+     $($module:ident $name:literal { consumers: $consumers:literal, cluster_blocks: $blocks:literal })*) => {
         $(#[doc = concat!("The `", $name, "` module.")]
         pub mod $module {
             use super::*;
 
+            pub(super) struct Chosen;
+            impl Design for Chosen {
+                type Input = $input;
+                type Output = $output;
+                const HALVES: u32 = $halves;
+                const CONSUMERS: u32 = $consumers;
+                const BLOCKS: u32 = $blocks;
+            }
+
             warpkit_std::module! {
                 /// A product through `wgmma`.
                 pub static MODULE: $name, Arch::Sm90a;
-                WGMMA: Hopper = hopper::<$scheme, { $columns / 2 }, $blocks>, BOUNDS.cluster($blocks);
+                WGMMA: Hopper = hopper::<Chosen, { Chosen::MOST_ROWS as usize / 2 }>, Chosen::BOUNDS;
             }
         })*
 
-        #[doc = concat!("The kernels of the `", stringify!($scheme), "` scheme.")]
+        /// The kernels for one type, each with its largest tile for blocks that lie side by side.
         pub static $list: &[TiledKernel<Hopper>] = &[$(TiledKernel {
             kernel: &$module::WGMMA,
-            rows: $blocks * ROWS,
-            columns: $columns,
-            depth: $scheme::DEPTH,
+            rows: $module::Chosen::MOST_ROWS,
+            columns: $blocks * $module::Chosen::COLUMNS,
+            depth: $module::Chosen::DEPTH,
         }),*];
     };
 }
-const BOUNDS: Bounds = Bounds::threads((CONSUMERS + 1) * warpgroup::THREADS)
-    .min_blocks(1)
-    .shared_bytes(SHARED_BYTES);
-kernels_for!(FOR_F16, F16:
-    f16_256x256 "wgmma_f16_256x256" { columns: 256, cluster_blocks: 2 },
-    f16_256x192 "wgmma_f16_256x192" { columns: 192, cluster_blocks: 2 },
-    f16_128x256 "wgmma_f16_128x256" { columns: 256, cluster_blocks: 1 },
-    f16_128x128 "wgmma_f16_128x128" { columns: 128, cluster_blocks: 1 },
-    f16_128x64 "wgmma_f16_128x64" { columns: 64, cluster_blocks: 1 });
-kernels_for!(FOR_BF16, Bf16:
-    bf16_256x256 "wgmma_bf16_256x256" { columns: 256, cluster_blocks: 2 },
-    bf16_256x192 "wgmma_bf16_256x192" { columns: 192, cluster_blocks: 2 },
-    bf16_128x256 "wgmma_bf16_128x256" { columns: 256, cluster_blocks: 1 },
-    bf16_128x128 "wgmma_bf16_128x128" { columns: 128, cluster_blocks: 1 },
-    bf16_128x64 "wgmma_bf16_128x64" { columns: 64, cluster_blocks: 1 });
-kernels_for!(FOR_TF32, Tf32:
-    tf32_256x256 "wgmma_tf32_256x256" { columns: 256, cluster_blocks: 2 },
-    tf32_256x192 "wgmma_tf32_256x192" { columns: 192, cluster_blocks: 2 },
-    tf32_128x256 "wgmma_tf32_128x256" { columns: 256, cluster_blocks: 1 },
-    tf32_128x128 "wgmma_tf32_128x128" { columns: 128, cluster_blocks: 1 },
-    tf32_128x64 "wgmma_tf32_128x64" { columns: 64, cluster_blocks: 1 });
-kernels_for!(FOR_EMULATED, Emulated:
-    emulated_256x128 "wgmma_emulated_256x128" { columns: 128, cluster_blocks: 2 },
-    emulated_128x128 "wgmma_emulated_128x128" { columns: 128, cluster_blocks: 1 },
-    emulated_128x64 "wgmma_emulated_128x64" { columns: 64, cluster_blocks: 1 });
+kernels_for!(FOR_F16, input: f16, output: f16, halves: 1;
+    f16_block "wgmma_f16" { consumers: 2, cluster_blocks: 1 }
+    f16_cluster "wgmma_f16_cluster" { consumers: 2, cluster_blocks: 2 }
+    f16_wide "wgmma_f16_wide" { consumers: 3, cluster_blocks: 2 });
+kernels_for!(FOR_BF16, input: bf16, output: bf16, halves: 1;
+    bf16_block "wgmma_bf16" { consumers: 2, cluster_blocks: 1 }
+    bf16_cluster "wgmma_bf16_cluster" { consumers: 2, cluster_blocks: 2 }
+    bf16_wide "wgmma_bf16_wide" { consumers: 3, cluster_blocks: 2 });
+kernels_for!(FOR_TF32, input: f32, output: f32, halves: 1;
+    tf32_block "wgmma_tf32" { consumers: 2, cluster_blocks: 1 }
+    tf32_cluster "wgmma_tf32_cluster" { consumers: 2, cluster_blocks: 2 });
+kernels_for!(FOR_EMULATED, input: f16, output: f32, halves: 2;
+    emulated_block "wgmma_emulated" { consumers: 2, cluster_blocks: 1 }
+    emulated_cluster "wgmma_emulated_cluster" { consumers: 2, cluster_blocks: 2 });

@@ -1,238 +1,287 @@
-//! The epilogue: a consumer warp writes its 16 rows of C.
+//! A consumer writes its 64 columns of a tile, transposing them on their way through shared memory.
 //!
-//! Where C has a tensor map, the warp only puts its results in shared memory, as *boxes* of 16 rows
-//! of 128 bytes. TMA stores them from there while the warp goes on to its next tile. All blocks
-//! reach their epilogue together, so those stores are slow, and the staging has room for only two
-//! boxes. So up to two more 16-bit boxes are held in registers until the next tile is under way.
+//! It works in *rounds*, which each fill a buffer with four *boxes* of 16 rows of 128 bytes. Each of
+//! its warps then hands one box to TMA, which stores it while the consumer goes on. All blocks reach
+//! their epilogue together, so those stores are slow, and there are at most two buffers. So two more
+//! rounds of a 16-bit C are held in registers until the next tile is under way, if there is room.
 //!
-//! Any other C goes through a [`Slab`].
+//! Where C has no tensor map, the boxes hold bare accumulators, and serve the warps as slabs.
+
+use core::marker::PhantomData;
 
 use half::{bf16, f16};
 use warpkit_std::tensor::tma::{self, Coordinates};
-use warpkit_std::tensor::{ROW_BYTES, convert, mma, swizzle};
+use warpkit_std::tensor::{PANEL_LINES, ROW_BYTES, convert, swizzle, warpgroup};
 use warpkit_std::warp::{self, WARP_SIZE};
 use warpkit_std::{SharedPtr, hint};
 
-use super::{Hopper, STORE_ROWS};
+use super::finish::{own_warp, places};
+use super::{Design, Hopper, PARTIALS, STORE_ROWS, Tile};
 use crate::matmul::C;
-use crate::matmul::epilogue::Slab;
 use crate::matmul::problem::WorkItem;
 use crate::number::Float;
 
+const WARPS: u32 = warpgroup::THREADS / WARP_SIZE;
 const BOX_BYTES: u32 = STORE_ROWS * ROW_BYTES;
-/// A warp's own shared memory: two boxes for TMA, or one slab.
-pub(super) const STAGING_BYTES: u32 = 2 * BOX_BYTES;
-const SLAB_COLUMNS: u32 = STAGING_BYTES / Slab::<f32>::bytes(1);
+pub(super) const BUFFER_BYTES: u32 = WARPS * BOX_BYTES;
+
+/// The words that a lane has in a round.
+const ROUND_WORDS: usize = (BUFFER_BYTES / warpgroup::THREADS / 4) as usize;
+/// The rows in a round of `f32`, in which a word is an accumulator. A 16-bit round has twice as many.
+const WIDE_ROWS: u32 = 2 * ROUND_WORDS as u32;
+const NARROW_ROWS: u32 = 2 * WIDE_ROWS;
+/// The columns in a box of `f32`.
+const WIDE_COLUMNS: u32 = ROW_BYTES / 4;
+
+/// The step of a tile at which the rest of the tile before is stored. By then TMA has had time to
+/// empty the staging.
+const FLUSH_STEP: u32 = 4;
+
+/// Where in a box of 16-bit values this lane stores its row of the warp's four transposed matrices.
+#[inline]
+fn place_in_box() -> u32 {
+    let lane = hint::opaque(warp::lane_id());
+    let (row, bytes) = (
+        lane / 16 * 8 + lane % 8,
+        own_warp() * 32 + lane / 8 % 2 * 16,
+    );
+    swizzle(row * ROW_BYTES + bytes)
+}
 
 /// A type of C.
 pub(super) trait Output: Float<Wide = f32> {
-    /// The bits of a rounded pair, in one word or two.
-    fn words(pair: [f32; 2]) -> [u32; 2];
+    /// The bits of a rounded pair, if the type has 16 bits.
+    fn pack(pair: [f32; 2]) -> u32;
 }
 
 macro_rules! outputs {
-    ($($type:ty: $words:expr;)*) => {$(
+    ($($type:ty: $pack:expr;)*) => {$(
         impl Output for $type {
             #[inline]
-            fn words(pair: [f32; 2]) -> [u32; 2] {
-                $words(pair)
+            fn pack(pair: [f32; 2]) -> u32 {
+                bytemuck::cast($pack(pair))
             }
         }
     )*};
 }
 outputs! {
-    f16: |pair| [bytemuck::cast(convert::pair_to_f16(pair)), 0];
-    bf16: |pair| [bytemuck::cast(convert::pair_to_bf16(pair)), 0];
-    f32: bytemuck::cast;
+    f16: convert::pair_to_f16;
+    bf16: convert::pair_to_bf16;
+    f32: |_| 0u32;
 }
 
-/// The columns in a box of `T`.
-const fn columns<T>() -> u32 {
-    ROW_BYTES / size_of::<T>() as u32
-}
-
-/// Calls `visit` with the number, row and column of each of this lane's pairs in `columns` columns.
-#[inline]
-fn for_each_pair(columns: u32, visit: impl Fn(usize, u32, u32)) {
-    let (row, column) = mma::accumulator_origin();
-    let row = hint::opaque(row);
-    for i in 0..columns / 4 {
-        visit(i as usize, row + i % 2 * 8, column + i / 2 * 8);
-    }
-}
-
-/// Pair `i` in the `part`th run of `columns` columns.
-#[inline]
-fn pair<const ACCUMULATORS: usize>(
-    acc: &[f32; ACCUMULATORS],
-    part: u32,
-    columns: u32,
-    i: usize,
-) -> [f32; 2] {
-    let first = (part * columns / 2) as usize + 2 * i;
-    [acc[first], acc[first + 1]]
-}
-
-/// The words of a box that one lane has.
-const BOX_WORDS: usize = (BOX_BYTES / WARP_SIZE / 4) as usize;
-
-/// A warp's writer of C.
-pub(super) struct Writer<'a> {
-    params: &'a Hopper,
-    /// The warp's first row in the block's tile.
-    top: u32,
+/// A consumer's writer of C.
+pub(super) struct Writer<'a, D> {
+    p: &'a Hopper,
+    group: u32,
     staging: SharedPtr<u8>,
-    /// Up to two 16-bit boxes that found the staging full, and where their tile starts.
-    held: [[u32; BOX_WORDS]; 2],
+    /// Where in the staging the next round goes.
+    buffer: u32,
+    /// The 16-bit rounds that found the buffers taken, where they go, and their rows.
+    held: [[u32; ROUND_WORDS]; 2],
     held_at: Coordinates,
-    is_holding: bool,
+    held_rows: u32,
+    design: PhantomData<D>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a, D: Design> Writer<'a, D> {
+    const HOLDS: bool = size_of::<D::Output>() == 2 && D::CONSUMERS == 2;
+
     /// # Safety
-    /// `params` is the kernel's parameter struct. `staging` is this warp's own [`STAGING_BYTES`],
-    /// aligned to 1024.
+    /// `p` is the kernel's parameter struct. `staging` is the buffers of this thread's consumer
+    /// `group`, aligned to 1024.
     #[inline]
-    pub unsafe fn new(params: &'a Hopper, top: u32, staging: SharedPtr<u8>) -> Self {
+    pub unsafe fn new(p: &'a Hopper, group: u32, staging: SharedPtr<u8>) -> Self {
         Self {
-            params,
-            top,
+            p,
+            group,
             staging,
-            held: [[0; BOX_WORDS]; 2],
+            buffer: 0,
+            held: [[0; ROUND_WORDS]; 2],
             held_at: [0; 3],
-            is_holding: false,
+            held_rows: 0,
+            design: PhantomData,
         }
     }
 
-    /// Starts writing the accumulators of `tile`.
+    /// Sends what is held, if step `index` of a tile's `count` is the time for that.
     ///
     /// # Safety
-    /// The whole warp calls this, and owns its rows of `tile`. `T` is C's type, unless that is wide.
-    /// A [`flush`](Self::flush) has followed any earlier call.
+    /// The whole consumer calls this.
     #[inline]
-    pub unsafe fn write<T: Output, const ACCUMULATORS: usize>(
+    pub unsafe fn during_step(&mut self, index: u32, count: u32) {
+        if Self::HOLDS && index == FLUSH_STEP.min(count - 1) {
+            // SAFETY: `write` held these rounds of the consumer's own columns, if any, and the caller
+            // ensures that all of it is here.
+            unsafe { self.send_narrow(self.held_at, self.held_rows, self.held) };
+        }
+    }
+
+    /// Drops what was held, once it is sent. Overwriting it frees the registers.
+    #[inline]
+    pub fn forget(&mut self) {
+        (self.held, self.held_at, self.held_rows) = ([[0; ROUND_WORDS]; 2], [0; 3], 0);
+    }
+
+    /// Starts writing what [`finish`](super::finish::finish) left.
+    ///
+    /// # Safety
+    /// The whole consumer calls this, and owns its columns of the tile. Nothing is held.
+    #[inline]
+    pub unsafe fn write<const ACCUMULATORS: usize>(
         &mut self,
-        tile: &WorkItem,
-        acc: &[f32; ACCUMULATORS],
+        tile: &Tile,
+        mut acc: [f32; ACCUMULATORS],
     ) {
-        // Nothing is held now. Overwriting shows the compiler that, which frees the registers.
-        (self.held, self.held_at) = ([[0; BOX_WORDS]; 2], [0; 3]);
-        let p = self.params;
-        let corner = [
-            tile.column as u32,
-            tile.row as u32 + self.top,
-            p.matrix(C, tile),
-        ];
-        if !p.stores_by_tma {
-            let slab = Slab::new(self.staging, SLAB_COLUMNS);
-            let (count, corner) = (2 * ACCUMULATORS / SLAB_COLUMNS as usize, |part| {
-                [self.top, part * SLAB_COLUMNS]
-            });
-            // SAFETY: `new`'s caller gave this warp the staging, and this one's ensures that the whole
-            // warp is here and owns these rows. The lanes' pairs fill the slab once each.
-            unsafe {
-                slab.store::<T>(&p.problem, tile, count, corner, |part| {
-                    for_each_pair(SLAB_COLUMNS, |i, row, column| {
-                        slab.put(row, column, pair(acc, part as u32, SLAB_COLUMNS, i))
-                    });
-                });
-            }
-        } else if p.problem.has_wide_output::<T>() {
-            for part in 0..2 * ACCUMULATORS as u32 / columns::<f32>() {
-                // SAFETY: C has a map of `f32`, and the caller ensures that the whole warp is here
-                // and owns these rows. The boxes go in order.
-                unsafe {
-                    self.send::<f32>(part, corner, self.round::<f32, ACCUMULATORS>(acc, part))
-                };
-            }
-        } else {
-            for part in 0..2 * ACCUMULATORS as u32 / columns::<T>() {
-                match part.checked_sub(2) {
-                    // SAFETY: C has a map of `T`, and the caller ensures that the whole warp is here
-                    // and owns these rows. The boxes go in order.
-                    None => unsafe {
-                        self.send::<T>(part, corner, self.round::<T, ACCUMULATORS>(acc, part))
-                    },
-                    Some(i) => {
-                        (self.held[i as usize], self.held_at, self.is_holding) =
-                            (self.round::<T, ACCUMULATORS>(acc, part), corner, true)
-                    }
+        if size_of::<D::Output>() == 2 && tile.is(Tile::NARROW) {
+            let words = |round: usize| {
+                core::array::from_fn(|i| {
+                    let first = 2 * (round * ROUND_WORDS + i) % ACCUMULATORS;
+                    D::Output::pack([acc[first], acc[first + 1]])
+                })
+            };
+            let [column, row, matrix] = tile.coordinates;
+            let column = column + self.group * PANEL_LINES;
+            // SAFETY: C has a 16-bit map, and the caller ensures the consumer and its columns.
+            unsafe { self.send_narrow([column, row, matrix], tile.rows, [words(0), words(1)]) };
+            let (later, rows) = (
+                [column, row + 2 * NARROW_ROWS, matrix],
+                tile.rows.saturating_sub(2 * NARROW_ROWS),
+            );
+            match Self::HOLDS {
+                true => {
+                    (self.held, self.held_at, self.held_rows) = ([words(2), words(3)], later, rows)
                 }
+                // SAFETY: C has a 16-bit map, and the caller ensures the consumer and its columns.
+                false => unsafe { self.send_narrow(later, rows, [words(2), words(3)]) },
+            }
+            return;
+        }
+        // The loop stays rolled, so that its long code exists once. Registers need constant indices, so
+        // each round's accumulators are moved to the front.
+        for index in 0..tile.rows.div_ceil(WIDE_ROWS) {
+            // SAFETY: any map is of `f32`, and the caller ensures the consumer and its columns.
+            unsafe { self.send_wide(tile, index * WIDE_ROWS, core::array::from_fn(|i| acc[i])) };
+            if index % 2 == 0 {
+                (0..ROUND_WORDS).for_each(|i| acc[i] = acc[ROUND_WORDS + i]);
+            } else {
+                hint::opaque(0);
+                (2 * ROUND_WORDS..ACCUMULATORS).for_each(|i| acc[i - 2 * ROUND_WORDS] = acc[i]);
             }
         }
     }
 
-    /// Sends what is held.
+    /// Waits for the next buffer to be free, and has `fill` write it. Gives this warp's box.
     ///
     /// # Safety
-    /// The whole warp calls this, with the `T` and `ACCUMULATORS` of the last [`write`](Self::write).
+    /// The whole consumer calls this, and commits one group of stores before the next call.
     #[inline]
-    pub unsafe fn flush<T: Output, const ACCUMULATORS: usize>(&mut self) {
-        if self.is_holding {
-            for part in 2..(2 * ACCUMULATORS as u32 / columns::<T>()).min(4) {
-                // SAFETY: `write` held these boxes of the warp's own rows, after sending the first
-                // two. The caller ensures that the whole warp is here.
-                unsafe { self.send::<T>(part, self.held_at, self.held[part as usize - 2]) };
-            }
-            self.is_holding = false;
-        }
-    }
-
-    /// This lane's words of the `part`th box of `T`.
-    #[inline]
-    fn round<T: Output, const ACCUMULATORS: usize>(
-        &self,
-        acc: &[f32; ACCUMULATORS],
-        part: u32,
-    ) -> [u32; BOX_WORDS] {
-        let alpha = self.params.problem.alpha as f32;
-        let words_per_pair = size_of::<[T; 2]>() / 4;
-        core::array::from_fn(|i| {
-            T::words(pair(acc, part, columns::<T>(), i / words_per_pair).map(|sum| alpha * sum))
-                [i % words_per_pair]
-        })
-    }
-
-    /// Hands the `part`th box of `T` to TMA.
-    ///
-    /// # Safety
-    /// C has a map of `T`. The whole warp calls this, for a tile's boxes in order, and owns them.
-    #[inline]
-    unsafe fn send<T: Output>(
-        &self,
-        part: u32,
-        [column, row, matrix]: Coordinates,
-        words: [u32; BOX_WORDS],
-    ) {
-        let buffer = self.staging.offset(part % 2 * BOX_BYTES);
-        match part {
-            0 => tma::wait_for_stores::<0>(),
+    unsafe fn round(&mut self, fill: impl FnOnce(SharedPtr<u8>)) -> SharedPtr<u8> {
+        let buffer = self.staging.offset(self.buffer);
+        self.buffer ^= (D::BUFFERS - 1) * BUFFER_BYTES;
+        match D::BUFFERS {
+            1 => tma::wait_for_stores::<0>(),
             _ => tma::wait_for_stores::<1>(),
         }
-        warp::sync_warp();
-        for_each_pair(columns::<T>(), |i, row, column| {
-            let place = buffer
-                .offset(swizzle(row * ROW_BYTES + column * size_of::<T>() as u32))
-                .cast();
-            // SAFETY: the caller sends boxes in order, so the wait above covers this buffer's last
-            // store. The lanes' pairs fill it once each.
+        // SAFETY: the caller ensures that the whole consumer is here, and the barrier is its own.
+        let sync = || unsafe { warpgroup::sync(1 + self.group, 1) };
+        sync();
+        fill(buffer);
+        tma::fence_shared_writes();
+        sync();
+        buffer.offset(own_warp() * BOX_BYTES)
+    }
+
+    /// Stores up to two rounds of a 16-bit C, as far as `rows` go. Their boxes lie one below the other.
+    ///
+    /// # Safety
+    /// Unless `rows` is 0, C has a 16-bit map. The whole consumer calls this, and owns those rows.
+    #[inline]
+    unsafe fn send_narrow(
+        &mut self,
+        [column, row, matrix]: Coordinates,
+        rows: u32,
+        rounds: [[u32; ROUND_WORDS]; 2],
+    ) {
+        for index in 0..2 {
+            if index as u32 * NARROW_ROWS >= rows {
+                break;
+            }
+            let (place, top) = (
+                place_in_box(),
+                index as u32 * NARROW_ROWS + own_warp() * STORE_ROWS,
+            );
+            // SAFETY: the warps' matrices fill the buffer once each, between `round`'s barriers. The
+            // caller owns the rows that are stored, and `new`'s caller gave the kernel's own parameters.
             unsafe {
-                match size_of::<T>() {
-                    2 => place.write(words[i]),
-                    _ => place.write_array([words[2 * i], words[2 * i + 1]]),
+                let own_box = self.round(|buffer| {
+                    for i in 0..WARPS as usize {
+                        let words = core::array::from_fn(|j| rounds[index][4 * i + j]);
+                        warpgroup::store_transposed(
+                            buffer.offset(place + i as u32 * BOX_BYTES).cast(),
+                            words,
+                        );
+                    }
+                });
+                if warp::lane_id() == 0 && top < rows {
+                    self.p.tma(C).store(own_box, [column, row + top, matrix]);
                 }
             }
-        });
-        tma::fence_shared_writes();
-        warp::sync_warp();
-        if warp::lane_id() == 0 {
-            // SAFETY: all lanes filled the buffer, fenced and synchronized above. The caller owns this
-            // box of C, and `new`'s caller gave the kernel's own parameters.
-            unsafe {
-                self.params
-                    .tma(C)
-                    .store(buffer, [column + part * columns::<T>(), row, matrix])
-            };
+            tma::commit_stores();
         }
+    }
+
+    /// Stores a round of `f32` from the tile's row `top` on. Its boxes lie two by two.
+    ///
+    /// # Safety
+    /// The whole consumer calls this, and owns its columns of the tile. If C has a map, that is of
+    /// `f32` or the tile is a split.
+    #[inline]
+    unsafe fn send_wide(&mut self, tile: &Tile, top: u32, values: [f32; ROUND_WORDS]) {
+        let at = |row: u32, column: u32| swizzle(row * ROW_BYTES + column * 4);
+        let (p, warp) = (self.p, own_warp());
+        let (top, left) = (
+            top + warp / 2 * STORE_ROWS,
+            self.group * PANEL_LINES + warp % 2 * WIDE_COLUMNS,
+        );
+        // SAFETY: the lanes' values fill the buffer once each, between `round`'s barriers. The caller
+        // owns the rows that are stored, and `new`'s caller gave the kernel's own parameters.
+        unsafe {
+            let own_box = self.round(|buffer| {
+                // The swizzle repeats after 8 rows, so four places serve all the values.
+                let places: [_; 4] = core::array::from_fn(places()).map(|[row, column]| {
+                    buffer
+                        .offset(column / WIDE_COLUMNS * BOX_BYTES + at(row, column % WIDE_COLUMNS))
+                });
+                for i in 0..ROUND_WORDS {
+                    let below = i as u32 / 8 * 2 * BOX_BYTES + i as u32 / 4 % 2 * 8 * ROW_BYTES;
+                    places[i % 4].offset(below).cast().write(values[i]);
+                }
+            });
+            if top >= tile.rows {
+                // These rows are the next tile's.
+            } else if !tile.is(Tile::MAPPED | Tile::SPLIT) {
+                let corner = WorkItem {
+                    row: (tile.row + top).into(),
+                    column: (tile.column + left).into(),
+                    ..tile.corner()
+                };
+                let read = |row, column| own_box.offset(at(row, column)).cast().read();
+                match D::CONSUMERS {
+                    2 => p
+                        .problem
+                        .store_slab::<D::Output, 16>(&corner, WIDE_COLUMNS, read),
+                    _ => p
+                        .problem
+                        .store_slab::<D::Output, 8>(&corner, WIDE_COLUMNS, read),
+                }
+            } else if warp::lane_id() == 0 {
+                let [column, row, matrix] = tile.coordinates;
+                let map = if tile.is(Tile::SPLIT) { PARTIALS } else { C };
+                p.tma(map)
+                    .store(own_box, [column + left, row + top, matrix]);
+            }
+        }
+        tma::commit_stores();
     }
 }

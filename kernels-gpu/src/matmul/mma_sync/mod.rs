@@ -23,8 +23,8 @@ use warpkit_std::warp::WARP_SIZE;
 use warpkit_std::{Arch, hint, shared, thread};
 
 use super::emulation::{self, Scales};
-use super::epilogue::Slab;
 use super::problem::WorkItem;
+use super::store::Slab;
 use super::{A, B, Problem, TiledKernel};
 use crate::number::Real;
 

@@ -9,12 +9,13 @@ pub fn rank() -> u32 {
     }
 }
 
-/// Waits for every thread of the cluster. What each wrote before it, all can read after it.
+/// Waits for every thread of the cluster. It orders no memory but the barriers of a new
+/// [`Pipeline`](super::Pipeline), which saves a fence.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
 pub fn sync() {
     on_target! {
-        gpu: effect_asm!("barrier.cluster.arrive; barrier.cluster.wait;"),
+        gpu: effect_asm!("barrier.cluster.arrive.relaxed; barrier.cluster.wait;"),
         cpu: warpkit_sim::hooks::cluster_sync(),
     }
 }

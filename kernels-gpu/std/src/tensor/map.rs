@@ -40,6 +40,9 @@ pub struct TensorMapSpec {
 }
 
 impl TensorMapSpec {
+    /// The most rows that one copy can move.
+    pub const MOST_ROWS: u32 = 256;
+
     /// The map in the simulator's encoding, which lists the fields.
     pub fn simulated(&self) -> TensorMap {
         let mut words = [0; 16];

@@ -15,6 +15,7 @@ mod descriptor;
 mod map;
 pub mod mma;
 mod pipeline;
+pub mod special;
 pub mod tma;
 #[cfg(not(target_arch = "nvptx64"))]
 mod twin;

@@ -132,37 +132,45 @@ impl Pipeline {
     /// Sets the barriers up, for stages that each take `releases` releases to empty.
     ///
     /// # Safety
-    /// The stages and barriers lie in this block's shared memory, and have no other use. One thread
-    /// calls this, and the cluster synchronizes before any other use of the pipeline.
+    /// The stages and barriers lie in this block's shared memory, and have no other use. The whole
+    /// block calls this, with a thread for each stage at least, and the cluster synchronizes before any other use of the pipeline.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
     pub unsafe fn init(&self, releases: u32) {
-        for stage in 0..self.stages {
+        let stage = crate::thread::thread_idx_x();
+        if stage < self.stages {
             // SAFETY: the caller ensures that the barriers' memory exists and is not in use.
             unsafe {
                 self.full(stage).init(1);
                 self.empty(stage).init(releases);
             }
+            on_target! { gpu: effect_asm!("fence.mbarrier_init.release.cluster;"), cpu: {} }
         }
-        on_target! { gpu: effect_asm!("fence.mbarrier_init.release.cluster;"), cpu: {} }
     }
 
     /// Waits until the next stage is empty. Gives its memory, and the barrier that the copies which
     /// fill all of it must report to.
     ///
     /// # Safety
-    /// The pipeline is initialized, this thread is its one producer, and `state` is its own.
+    /// The pipeline is initialized, and `state` is this producer's own. Every producer starts a copy
+    /// into every stage, and exactly one `is_leader`.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
-    pub unsafe fn producer_acquire(&self, state: &mut PipelineState) -> (SharedPtr<u8>, Mbarrier) {
+    pub unsafe fn producer_acquire(
+        &self,
+        state: &mut PipelineState,
+        is_leader: bool,
+    ) -> (SharedPtr<u8>, Mbarrier) {
         let (PipelineState { stage, phase }, memory) = self.advance(state);
-        // SAFETY: the caller ensures that the barriers are initialized, and that this is the one
-        // thread that arrives on `full`.
+        // SAFETY: the caller ensures that the barriers are initialized, and that only one thread
+        // arrives on `full`.
         unsafe {
             // On a new barrier the phase before the first counts as complete, so the first pass
             // around the ring does not wait.
             self.empty(stage).wait(phase ^ 1);
-            self.full(stage).arrive_expecting(self.stage_bytes);
+            if is_leader {
+                self.full(stage).arrive_expecting(self.stage_bytes);
+            }
         }
         (memory, self.full(stage))
     }

@@ -36,6 +36,12 @@ impl<'a> Tma<'a> {
         parameters + self.offset as u64
     }
 
+    /// Starts fetching the map itself, which the first copy would otherwise wait for.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        on_target! { gpu: effect_asm!("prefetch.tensormap [{}];", in(reg64) self.address()), cpu: {} }
+    }
+
     /// Starts loading a tile to `target` in each of the cluster's `BLOCKS` blocks. Each block's
     /// `barrier` is told of the bytes as they land.
     ///
@@ -80,13 +86,13 @@ impl<'a> Tma<'a> {
     /// # Safety
     /// The map describes live memory, and nothing else uses this tile of it. `source` is aligned to
     /// 1024, its writers have called [`fence_shared_writes`] and synchronized with this thread, and
-    /// it is left alone until [`wait_for_stores`] covers this store.
+    /// it is left alone until [`wait_for_stores`] covers this store's group.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
     pub unsafe fn store(self, source: SharedPtr<u8>, coordinates: Coordinates) {
         on_target! {
             gpu: effect_asm!(
-                "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [{}, {{{}, {}, {}}}], [{}]; cp.async.bulk.commit_group;",
+                "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [{}, {{{}, {}, {}}}], [{}];",
                 in(reg64) self.address(), in(reg32) coordinates[0], in(reg32) coordinates[1], in(reg32) coordinates[2],
                 in(reg32) source.address()
             ),
@@ -102,7 +108,13 @@ pub fn fence_shared_writes() {
     on_target! { gpu: effect_asm!("fence.proxy.async.shared::cta;"), cpu: {} }
 }
 
-/// Waits until all but the newest `PENDING` of this thread's stores have read their tiles.
+/// Closes the group of this thread's stores since the last commit, even if there were none.
+#[inline(always)]
+pub fn commit_stores() {
+    on_target! { gpu: effect_asm!("cp.async.bulk.commit_group;"), cpu: {} }
+}
+
+/// Waits until all but the newest `PENDING` of this thread's groups of stores have read their tiles.
 #[inline(always)]
 pub fn wait_for_stores<const PENDING: u32>() {
     on_target! { gpu: effect_asm!("cp.async.bulk.wait_group.read {};", const PENDING), cpu: {} }

@@ -8,9 +8,7 @@ use half::{bf16, f16};
 use warpkit_sim::hooks;
 
 use super::tma::Coordinates;
-use super::{
-    Descriptor, MapElement, PANEL_BYTES, ROW_BYTES, TensorMap, TensorMapSpec, convert, mma, swizzle,
-};
+use super::{Descriptor, MapElement, ROW_BYTES, TensorMap, TensorMapSpec, convert, mma, swizzle};
 use crate::thread;
 use crate::warp::WARP_SIZE;
 
@@ -122,26 +120,60 @@ pub fn ldmatrix(row: [u16; 8], transposed: bool) -> [u32; 4] {
     })
 }
 
-/// `wgmma`, in which each thread reads what its own accumulators need.
+/// A `wgmma` for each k-block of two operands in shared memory.
 #[track_caller]
-pub fn wgmma<T: Factor<Accumulator = f32>, const A: bool, const B: bool>(
+pub fn wgmma_of_panels<T: Factor<Accumulator = f32>>(
     acc: &mut [f32],
-    a: Descriptor<A>,
-    b: Descriptor<B>,
+    [a, b]: [Descriptor; 2],
     add: bool,
 ) {
     let _unprofiled = hooks::Unprofiled::begin();
-    let (row, column) = mma::accumulator_origin();
-    let row = row + thread::thread_idx_x() / WARP_SIZE % 4 * 16;
-    let rows = [
-        values::<T>(&a.read_line(row)),
-        values::<T>(&a.read_line(row + 8)),
-    ];
+    let row = mma::accumulator_origin().0 + thread::thread_idx_x() / WARP_SIZE % 4 * 16;
+    for k_block in 0..Descriptor::K_BLOCKS {
+        let rows = [a.read_line(k_block, row), a.read_line(k_block, row + 8)];
+        wgmma::<T>(acc, rows, b, k_block, add || k_block > 0);
+    }
+}
+
+/// A k-block of this thread's two rows of A, from the warp's tf32 fragments.
+#[track_caller]
+pub fn rows_of_fragment(fragment: [u32; 4]) -> [[u8; 32]; 2] {
+    let lanes = hooks::warp_gather(fragment);
+    let first = 4 * mma::accumulator_origin().0 as usize;
+    [0, 1].map(|row| {
+        let words: [u32; 8] = core::array::from_fn(|k| lanes[first + k % 4][row + k / 4 * 2]);
+        bytemuck::cast(words)
+    })
+}
+
+/// The row that `stmatrix.trans` stores for this lane, given its words of the four matrices.
+#[track_caller]
+pub fn transposed_row(words: [u32; 4]) -> [u32; 4] {
+    let lanes = hooks::warp_gather(words);
+    let lane = crate::warp::lane_id() as usize;
+    let (matrix, row) = (lane / 8, lane % 8);
+    let halves: [u16; 8] =
+        core::array::from_fn(|i| (lanes[4 * i + row / 2][matrix] >> (row % 2 * 16)) as u16);
+    bytemuck::cast(halves)
+}
+
+/// One `wgmma`, in which each thread reads what its own accumulators need.
+#[track_caller]
+pub fn wgmma<T: Factor<Accumulator = f32>>(
+    acc: &mut [f32],
+    rows: [[u8; 32]; 2],
+    b: Descriptor,
+    k_block: u32,
+    add: bool,
+) {
+    let _unprofiled = hooks::Unprofiled::begin();
+    let column = mma::accumulator_origin().1;
+    let rows = rows.map(|row| values::<T>(&row));
     for (four, acc) in (0..).zip(acc.chunks_exact_mut(4)) {
         let first = 8 * four + column;
         let columns = [
-            values::<T>(&b.read_line(first)),
-            values::<T>(&b.read_line(first + 1)),
+            values::<T>(&b.read_line(k_block, first)),
+            values::<T>(&b.read_line(k_block, first + 1)),
         ];
         for (i, sum) in acc.iter_mut().enumerate() {
             *sum = T::add(
@@ -203,7 +235,7 @@ pub unsafe fn load_tile(
 ) {
     let _unprofiled = hooks::Unprofiled::begin();
     let spec = TensorMapSpec::from_simulated(map);
-    let mut words = [0u32; PANEL_BYTES as usize / 4];
+    let mut words = [0u32; (TensorMapSpec::MOST_ROWS * ROW_BYTES) as usize / 4];
     let words = &mut words[..(spec.tile[1] * ROW_BYTES / 4) as usize];
     for (place, address, bytes) in vectors(spec, coordinates) {
         // SAFETY: `vectors` stays within the map's extents, which the caller ensures are live.
