@@ -2,6 +2,7 @@
 
 mod calibration;
 mod cases;
+pub mod clusters;
 mod cublas;
 mod data;
 mod driver;
