@@ -27,6 +27,7 @@ Cases:
   normalize[-narrow][-axisN]/TYPE/SHAPE   the same
   softmax[-axisN]/TYPE/SHAPE              f16, bf16, f32, f64; by default along the last axis
   histogram[-DATA][-BINS]/TYPE/SHAPE      u8, f32, f64; DATA: skewed, constant; by default 256 bins
+  pcaC/TYPE/ROWSxCOLUMNS                  f32, f64; fits C components, and transforms
   normalize-host[-axisN]/TYPE/SHAPE       from an ndarray into an ndarray
   filterRxC[-KERNEL]/TYPE/HxW             u8, f32, f64; KERNEL: shared, general, texture
   filterRxC-rgb/TYPE/HxW, -rgba           three or four interleaved channels

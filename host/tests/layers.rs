@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["device"],
     &["array", "plan"],
     &["ops", "expr"],
-    &["transfer", "custom", "out_of_core"],
+    &["transfer", "custom", "out_of_core", "pca"],
 ];
 
 /// These need no device, so they may use only the bottom layer.

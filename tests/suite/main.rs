@@ -15,6 +15,7 @@ mod many_axes;
 mod matmul;
 mod older_cards;
 mod order;
+mod pca;
 mod profile;
 mod reductions;
 mod scans;

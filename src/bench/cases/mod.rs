@@ -9,6 +9,7 @@ mod indexing;
 mod latency;
 mod matmul;
 mod order;
+mod pca;
 mod reductions;
 mod softmax;
 mod stats;
@@ -119,6 +120,12 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
                 [f16, bf16, f32, f64],
                 order::order(bench, call, shape, axis)
             )
+        }
+        (name, "") if let Some(count) = name.strip_prefix("pca") => {
+            let count = count
+                .parse()
+                .context("the components are a number, as in pca50")?;
+            typed!(element, [f32, f64], pca::pca(bench, shape, count))
         }
         ("select", variant) => {
             let axis = parse_axis(variant, shape)?.unwrap_or(0);
