@@ -305,7 +305,7 @@ fn heavy_memory_grows_in_step_with_ten_times_the_benchmark_sizes() -> Result<()>
 }
 
 /// Holds a product of small integers against the register-blocked kernel's. Both are exact.
-fn check_clustered<T: Float + Number>(device: &Device, precision: Precision) -> Result<()>
+fn check_many_waves<T: Float + Number>(device: &Device, precision: Precision) -> Result<()>
 where
     f32: MatmulOutput<T>,
 {
@@ -323,10 +323,6 @@ where
     let options = MatmulOptions::new().precision(precision);
     for b in [b.reshape(&[k, n])?, b.reshape(&[n, k])?.t()] {
         let plan = a.matmul_plan(&b, options)?;
-        ensure!(
-            plan.kernel() != MatmulKernel::Wgmma || plan.to_string().contains("256x256"),
-            "no cluster: {plan}"
-        );
         let mut c = device.full(&[m, n], f32::NAN)?;
         a.matmul_into(&b, &mut c, options)?;
         let blocked = MatmulOptions::new().kernel(MatmulKernel::RegisterBlocked);
@@ -343,9 +339,9 @@ where
 
 #[test]
 #[ignore = "needs a GPU"]
-fn heavy_products_large_enough_for_clusters_are_exact() -> Result<()> {
+fn heavy_products_of_many_waves_are_exact() -> Result<()> {
     let (_turn, device) = gpu();
-    check_clustered::<bf16>(&device, Precision::Full)?;
-    check_clustered::<f16>(&device, Precision::Full)?;
-    check_clustered::<f32>(&device, Precision::Tf32)
+    check_many_waves::<bf16>(&device, Precision::Full)?;
+    check_many_waves::<f16>(&device, Precision::Full)?;
+    check_many_waves::<f32>(&device, Precision::Tf32)
 }

@@ -159,9 +159,17 @@ fn resolve(name: &str, generic: DType) -> DType {
 #[test]
 fn every_internal_row_is_reached_through_a_tested_method() {
     let internal = ROWS.iter().filter(|row| row.apply.is_none());
-    // `ranked` serves the extremes, `gelu_of_half` 16-bit `gelu`, and `random_bits` random arrays.
+    // `ranked` and `unranked` serve the extremes, `gelu_of_half` 16-bit `gelu`, and `random_bits`
+    // random arrays.
     assert_eq!(
         internal.map(|row| row.name).collect::<Vec<_>>(),
-        ["if_else", "ranked", "gelu", "gelu_of_half", "random_bits"]
+        [
+            "if_else",
+            "ranked",
+            "unranked",
+            "gelu",
+            "gelu_of_half",
+            "random_bits"
+        ]
     );
 }

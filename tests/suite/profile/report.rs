@@ -104,7 +104,12 @@ fn what_tma_and_wgmma_move_is_left_out() -> Result<()> {
     for entry in profile.entries() {
         let is_load =
             [MemoryOperation::GlobalLoad, MemoryOperation::SharedLoad].contains(&entry.operation());
-        assert!(!(is_load && entry.kernel().contains("WGMMA")), "{profile}");
+        // The threads themselves load only the description of their tile.
+        let is_own = entry.location().file().ends_with("schedule.rs");
+        assert!(
+            !is_load || is_own || !entry.kernel().contains("WGMMA"),
+            "{profile}"
+        );
     }
     Ok(())
 }

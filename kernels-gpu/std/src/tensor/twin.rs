@@ -127,10 +127,11 @@ pub fn wgmma_of_panels<T: Factor<Accumulator = f32>>(
     [a, b]: [Descriptor; 2],
     add: bool,
 ) {
-    let _unprofiled = hooks::Unprofiled::begin();
     let row = mma::accumulator_origin().0 + thread::thread_idx_x() / WARP_SIZE % 4 * 16;
     for k_block in 0..Descriptor::K_BLOCKS {
+        let unprofiled = hooks::Unprofiled::begin();
         let rows = [a.read_line(k_block, row), a.read_line(k_block, row + 8)];
+        drop(unprofiled);
         wgmma::<T>(acc, rows, b, k_block, add || k_block > 0);
     }
 }
