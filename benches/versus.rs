@@ -28,6 +28,7 @@ Cases:
   softmax[-axisN]/TYPE/SHAPE              f16, bf16, f32, f64; by default along the last axis
   histogram[-DATA][-BINS]/TYPE/SHAPE      u8, f32, f64; DATA: skewed, constant; by default 256 bins
   pcaC/TYPE/ROWSxCOLUMNS                  f32, f64; fits C components, and transforms
+  nearestK/TYPE/QxPxD                     f32, f64; the K nearest of P points to each of Q queries
   normalize-host[-axisN]/TYPE/SHAPE       from an ndarray into an ndarray
   filterRxC[-KERNEL]/TYPE/HxW             u8, f32, f64; KERNEL: shared, general, texture
   filterRxC-rgb/TYPE/HxW, -rgba           three or four interleaved channels
@@ -45,7 +46,7 @@ Cases:
   first-call                              a new expression, up to its result
   cold-start                              a new process, up to its first result
 
-Sets: standard, small, fused, indexing, order, statistics, ladder, sizes, shapes, filters, latency,
+Sets: standard, small, fused, indexing, order, statistics, neighbors, ladder, sizes, shapes, filters, latency,
 sustained, figures (those but small), kernels, textbook, textbook-small, tenfold, sweep, sweep-aligned,
 sweep-f32, sweep-f64, calibration, calibration-ampere";
 

@@ -31,6 +31,25 @@ pub fn gelu(x: f64) -> f64 {
     x / (1.0 + (-2.0 * FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).exp())
 }
 
+/// The distances and indices of the `k` of `points` that are nearest to `query`, in order.
+pub fn nearest(points: &[f64], query: &[f64], k: usize) -> Vec<(f64, usize)> {
+    let square = |point: &[f64]| {
+        point
+            .iter()
+            .zip(query)
+            .map(|(p, q)| (p - q) * (p - q))
+            .sum()
+    };
+    let mut all: Vec<(f64, usize)> = points.chunks(query.len()).map(square).zip(0..).collect();
+    let order = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+    all.select_nth_unstable_by(k - 1, order);
+    all[..k].sort_by(order);
+    all[..k]
+        .iter()
+        .map(|&(square, index)| (square.sqrt(), index))
+        .collect()
+}
+
 /// A sum that keeps its own rounding errors, and so has about twice the precision of an `f64`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WideSum {

@@ -39,6 +39,7 @@ mod host_memory;
 mod info;
 mod layout;
 mod lock;
+mod neighbors;
 mod ops;
 mod options;
 mod out_of_core;

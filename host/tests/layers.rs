@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["device"],
     &["array", "plan"],
     &["ops", "expr"],
-    &["transfer", "custom", "out_of_core", "pca"],
+    &["transfer", "custom", "out_of_core", "pca", "neighbors"],
 ];
 
 /// These need no device, so they may use only the bottom layer.

@@ -22,6 +22,7 @@ pub mod histogram;
 pub mod index;
 pub mod matmul;
 pub mod matrix;
+pub mod neighbors;
 pub mod number;
 pub mod reduce;
 pub mod scan;
@@ -50,6 +51,8 @@ pub static MODULES: &[&Module] = &[
     &stats::narrow::MODULE,
     &score::softmax::MODULE,
     &histogram::MODULE,
+    &neighbors::MODULE,
+    &neighbors::ampere::MODULE,
     &matmul::simple_f16::MODULE,
     &matmul::simple_bf16::MODULE,
     &matmul::simple_f32::MODULE,

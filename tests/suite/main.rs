@@ -13,6 +13,7 @@ mod host;
 mod indexing;
 mod many_axes;
 mod matmul;
+mod neighbors;
 mod older_cards;
 mod order;
 mod pca;

@@ -11,6 +11,7 @@ mod join;
 pub(crate) mod labels;
 pub(crate) mod masks;
 mod matmul;
+pub(crate) mod neighbors;
 pub(crate) mod order;
 pub(crate) mod places;
 pub(crate) mod reduction;

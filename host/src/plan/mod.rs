@@ -4,6 +4,7 @@ pub(crate) mod axes;
 pub(crate) mod filter;
 pub(crate) mod fusion;
 pub(crate) mod matmul;
+pub(crate) mod neighbors;
 pub(crate) mod transpose;
 
 use std::num::NonZeroU32;

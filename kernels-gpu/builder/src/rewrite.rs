@@ -41,7 +41,7 @@ pub(crate) fn finish(assembly: &str, arch: &str) -> Result<String, Error> {
 
     let mut ptx = String::new();
     for line in with_entries.lines() {
-        ptx.extend([finish_declaration(line, arch), "\n"]);
+        ptx.extend([finish_declaration(line, arch, &assembly), "\n"]);
         if line.starts_with(".address_size") {
             ptx += &declarations(&assembly);
         }
@@ -79,10 +79,13 @@ fn require_kernels_and_callees(module: &Module<'_>) -> Result<(), Error> {
     Ok(())
 }
 
-fn finish_declaration<'a>(line: &'a str, arch: &str) -> &'a str {
+fn finish_declaration<'a>(line: &'a str, arch: &str, assembly: &str) -> &'a str {
     if line == ".version 7.8" && arch.starts_with("sm_90") {
         // LLVM names the ISA that introduced sm_90, but its asynchronous instructions need the next.
         ".version 8.0"
+    } else if line == ".version 6.3" && assembly.contains("mma.sync") {
+        // The same holds for sm_75 and its tensor cores.
+        ".version 6.5"
     } else if constant_table(line).is_some() {
         // `declarations` declares it again, in constant memory.
         ""

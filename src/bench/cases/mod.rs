@@ -8,6 +8,7 @@ mod histogram;
 mod indexing;
 mod latency;
 mod matmul;
+mod neighbors;
 mod order;
 mod pca;
 mod reductions;
@@ -15,6 +16,7 @@ mod softmax;
 mod stats;
 mod textbook;
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -126,6 +128,16 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
                 .parse()
                 .context("the components are a number, as in pca50")?;
             typed!(element, [f32, f64], pca::pca(bench, shape, count))
+        }
+        (name, "") if let Some(k) = name.strip_prefix("nearest") => {
+            let k = k
+                .parse::<NonZeroUsize>()
+                .context("the neighbours are a number, as in nearest15")?;
+            typed!(
+                element,
+                [f32, f64],
+                neighbors::nearest(bench, shape, k.get())
+            )
         }
         ("select", variant) => {
             let axis = parse_axis(variant, shape)?.unwrap_or(0);

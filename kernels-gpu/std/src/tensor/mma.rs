@@ -79,6 +79,24 @@ m16n8! {
     m16n8k8_f64(f64 => f64): "m16n8k8.row.col.f64.f64.f64.f64", reg64, f64;
 }
 
+/// Adds a 16 by 8 times 8 by 8 product of `f16` pairs. Needs only sm_75.
+///
+/// # Safety
+/// All lanes of the warp make this call together.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+pub unsafe fn m16n8k8_f16(mut acc: [f32; 4], a: [u32; 2], b: u32) -> [f32; 4] {
+    on_target! {
+        gpu: effect_asm!(
+            "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {{{0}, {1}, {2}, {3}}}, {{{4}, {5}}}, {{{6}}}, {{{0}, {1}, {2}, {3}}};",
+            inout(reg32) acc[0], inout(reg32) acc[1], inout(reg32) acc[2], inout(reg32) acc[3],
+            in(reg32) a[0], in(reg32) a[1], in(reg32) b
+        ),
+        cpu: super::twin::mma::<half::f16, _, 1>(&mut acc, &[[a[0]], [a[1]]], [b]),
+    }
+    acc
+}
+
 /// Adds an 8 by 4 times 4 by 8 product of `f64`. Needs sm_80.
 ///
 /// # Safety
