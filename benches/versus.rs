@@ -43,6 +43,7 @@ Cases:
   textbook-KERNEL/TYPE/SHAPE              against the tuned operation; f32, but u8 for gray
       KERNEL: vec-add, add-one, rgb-to-gray, matmul-tiled, stats, normalize
   call/TYPE/SHAPE                         the host's cost of one add
+  replayN/TYPE/SHAPE                      one replay of N recorded adds
   first-call                              a new expression, up to its result
   cold-start                              a new process, up to its first result
 

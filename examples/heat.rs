@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use ndarray::{Axis, s};
-use warpkit::{Device, DeviceArray};
+use warpkit::{Device, DeviceArray, DeviceRef};
 use warpkit_workspace::cli;
 use warpkit_workspace::images::Picture;
 
@@ -51,18 +51,26 @@ fn main() -> ExitCode {
 fn settle(device: &Device, side: usize) -> Result<(DeviceArray<f64>, usize)> {
     let mut plate = device.zeros(&[side, side])?;
     plate.slice_mut(s![0, ..])?.fill(1.0)?;
-    let (mut next, mut steps) = (plate.to_owned()?, 0);
-    loop {
-        for _ in 0..STEPS_PER_LOOK {
-            // Each inner point becomes the mean of its four neighbours, in one kernel.
-            let vertical = plate.slice(s![..-2, 1..-1])?.lazy() + plate.slice(s![2.., 1..-1])?;
-            let horizontal = plate.slice(s![1..-1, ..-2])?.lazy() + plate.slice(s![1..-1, 2..])?;
-            ((vertical + horizontal) * 0.25).eval_into(&mut next.slice_mut(s![1..-1, 1..-1])?)?;
-            std::mem::swap(&mut plate, &mut next);
+    let mut next = plate.to_owned()?;
+    // This runs the first steps. Each replay runs as many more, with one launch.
+    let (advance, change) = device.record_graph(|| {
+        for _ in 0..STEPS_PER_LOOK / 2 {
+            step(&plate, &mut next)?;
+            step(&next, &mut plate)?;
         }
+        (plate.lazy() - &next).abs().max()
+    })?;
+    let mut steps = STEPS_PER_LOOK;
+    while change.item()? > TOLERANCE {
+        advance.replay()?;
         steps += STEPS_PER_LOOK;
-        if (plate.lazy() - &next).abs().max()?.item()? <= TOLERANCE {
-            return Ok((plate, steps));
-        }
     }
+    Ok((plate, steps))
+}
+
+/// Each inner point becomes the mean of its four neighbours, in one kernel.
+fn step(plate: &DeviceRef<f64>, next: &mut DeviceRef<f64>) -> warpkit::Result<()> {
+    let vertical = plate.slice(s![..-2, 1..-1])?.lazy() + plate.slice(s![2.., 1..-1])?;
+    let horizontal = plate.slice(s![1..-1, ..-2])?.lazy() + plate.slice(s![1..-1, 2..])?;
+    ((vertical + horizontal) * 0.25).eval_into(&mut next.slice_mut(s![1..-1, 1..-1])?)
 }

@@ -19,6 +19,7 @@
 //! - [`lazy`](DeviceRef::lazy) starts an [`Expr`], which has the operators and the elementwise
 //!   functions, and runs as one kernel.
 //! - Operations are put on a [`Stream`] and return at once. Downloads wait for what they need.
+//! - [`Device::record_graph`] records a loop of small operations, to replay with one launch.
 //! - Every failure is an [`Error`] that names the operation and the cause.
 //!
 //! # Features
@@ -51,7 +52,7 @@ mod transfer;
 
 pub use array::{DeviceArray, DeviceRef, DeviceView, DeviceViewMut, ManagedArray};
 pub use custom::*;
-pub use device::{Device, Event, MemoryUsage, Stream};
+pub use device::{Device, Event, MemoryUsage, Recording, Stream};
 pub use element::{
     Bitwise, DType, Element, Filterable, Float, Integer, Mask, Numeric, Pixel, Real,
 };

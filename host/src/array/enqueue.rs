@@ -34,7 +34,7 @@ impl RawView {
         assert!(self.dtype() == DType::I64 && self.len() > 0);
         let (stream, mut bytes) = (self.stream(), [0; size_of::<i64>()]);
         stream.enqueue(op, &[self], &[], |queue| {
-            let (session, to) = (queue.session(), bytes.as_mut_ptr());
+            let (session, to) = (queue.session()?, bytes.as_mut_ptr());
             // SAFETY: the element has these bytes, as asserted above, and the copy is waited for.
             unsafe { session.download(stream.handle(), self.address(), to, bytes.len())? };
             stream.synchronize()
@@ -57,14 +57,14 @@ impl<'a> Operands<'a> {
     }
 
     fn admit(&self) -> Result<Queue<'a>> {
-        let session = self.stream.context().enter()?;
+        let queue = Queue::new(self.stream)?;
         for (view, access) in self.each() {
             self.stream
                 .device()
                 .expect_same(view.stream().device(), "array")?;
-            view.allocation().order(&session, self.stream, access)?;
+            queue.admit(view.shared_allocation(), access)?;
         }
-        Ok(Queue::new(session, self.stream))
+        Ok(queue)
     }
 }
 

@@ -38,7 +38,7 @@ impl RawView {
     ) -> Result<Self> {
         let allocation = Allocation::new(stream, byte_count(shape, dtype)?, placement)?;
         Ok(Self {
-            allocation: Arc::new(allocation),
+            allocation,
             stream: stream.clone(),
             layout: Layout::row_major(shape),
             dtype,
@@ -77,6 +77,10 @@ impl RawView {
     }
 
     pub fn allocation(&self) -> &Allocation {
+        &self.allocation
+    }
+
+    pub(super) fn shared_allocation(&self) -> &Arc<Allocation> {
         &self.allocation
     }
 

@@ -190,7 +190,7 @@ impl Backend for Simulator {
     }
 
     fn paste(&self, recipe: &Recipe) -> Result<Pasted> {
-        Ok(Pasted::Simulated(recipe.lower()))
+        Ok(Pasted::Simulated(recipe.lower().into()))
     }
 
     fn tensor_map(&self, spec: &TensorMapSpec) -> Result<TensorMap> {

@@ -1,6 +1,7 @@
 //! The pasted kernels of one device, so that each is compiled once.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -11,13 +12,13 @@ use crate::error::Result;
 use crate::lock::lock;
 use crate::program::Recipe;
 
-/// The most kernels that are kept, beyond any that are being launched. When it is reached, the
+/// The most kernels that are kept, beyond any that are held. When it is reached, the
 /// quarter that was used least lately goes.
 const CAPACITY: usize = 512;
 
 /// A kernel that is ready to launch.
 pub(crate) enum Pasted {
-    Simulated(Filling),
+    Simulated(Arc<Filling>),
     #[cfg_attr(not(cuda_backend), expect(dead_code))]
     Loaded(ModuleHandle, Entry),
 }
@@ -27,6 +28,17 @@ struct Slot {
     kernel: OnceLock<Pasted>,
     /// Held while compiling, so that other threads wait for this kernel and for no other.
     compiling: Mutex<()>,
+}
+
+/// A kernel that is not evicted while this lives, nor unloaded until its work has finished.
+pub(crate) struct HeldKernel(Arc<Slot>);
+
+impl Deref for HeldKernel {
+    type Target = Pasted;
+
+    fn deref(&self) -> &Pasted {
+        self.0.kernel.get().expect("`get` has compiled it")
+    }
 }
 
 #[derive(Default)]
@@ -43,29 +55,19 @@ pub(crate) struct KernelCache {
 }
 
 impl KernelCache {
-    /// Calls `launch` with the kernel for `recipe`, which stays loaded until its work has finished.
-    pub fn with<R>(
-        &self,
-        backend: &dyn Backend,
-        recipe: &Recipe,
-        launch: impl FnOnce(&Pasted) -> Result<R>,
-    ) -> Result<R> {
+    /// The kernel for `recipe`, which is compiled on first use.
+    pub fn get(&self, backend: &dyn Backend, recipe: &Recipe) -> Result<HeldKernel> {
         let (slot, evicted) = lock(&self.slots).find(recipe);
         unload(backend, evicted);
-        if let Some(kernel) = slot.kernel.get() {
-            return launch(kernel);
-        }
-        let compiling = lock(&slot.compiling);
-        let kernel = match slot.kernel.get() {
-            Some(kernel) => kernel,
-            None => {
+        if slot.kernel.get().is_none() {
+            let _compiling = lock(&slot.compiling);
+            if slot.kernel.get().is_none() {
                 let kernel = backend.paste(recipe)?;
                 self.compiled.fetch_add(1, Relaxed);
-                slot.kernel.get_or_init(|| kernel)
+                slot.kernel.get_or_init(|| kernel);
             }
-        };
-        drop(compiling);
-        launch(kernel)
+        }
+        Ok(HeldKernel(slot))
     }
 
     /// How many kernels have been compiled.
@@ -73,7 +75,7 @@ impl KernelCache {
         self.compiled.load(Relaxed)
     }
 
-    /// Unloads every kernel that is not being launched.
+    /// Unloads every kernel that is not held.
     pub fn clear(&self, backend: &dyn Backend) {
         let evicted = lock(&self.slots).evict(u64::MAX);
         unload(backend, evicted);

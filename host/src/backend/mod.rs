@@ -45,6 +45,7 @@ macro_rules! handles {
 }
 
 handles!(StreamHandle, EventHandle, ModuleHandle, EntryHandle);
+handles!(GraphHandle, NodeHandle, ExecutableHandle);
 
 /// Where an allocation lives.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,6 +69,16 @@ pub(crate) struct Entry {
     pub static_shared_bytes: u32,
     /// Whether it has been allowed more than the default amount of shared memory.
     shared_limit_raised: AtomicBool,
+}
+
+/// A chain of launches and fills, which can be launched as one once it is instantiated.
+#[cfg_attr(not(cuda_backend), expect(dead_code))]
+pub(crate) struct Graph {
+    nodes: GraphHandle,
+    /// Null until then.
+    executable: ExecutableHandle,
+    last: Option<NodeHandle>,
+    ends_in_kernel: bool,
 }
 
 /// A plane of device memory to read through a texture.
@@ -181,6 +192,33 @@ pub(crate) trait Backend: Send + Sync {
         _start: Start,
         _arguments: &mut [*mut c_void],
     ) -> Result<()> {
+        Err(no_ptx())
+    }
+
+    /// An empty graph, or `None` on the simulator, which has none.
+    fn create_graph(&self) -> Result<Option<Graph>> {
+        Ok(None)
+    }
+    /// Launches that are in flight still finish.
+    unsafe fn destroy_graph(&self, _graph: Graph) {}
+    /// Appends what [`launch`](Self::launch) has just run. A failure spoils the graph.
+    unsafe fn add_launch(
+        &self,
+        _graph: &mut Graph,
+        _entry: &Entry,
+        _shape: &LaunchShape,
+        _start: Start,
+        _arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        Err(no_ptx())
+    }
+    unsafe fn add_zero(&self, _graph: &mut Graph, _address: u64, _bytes: usize) -> Result<()> {
+        Err(no_ptx())
+    }
+    unsafe fn instantiate(&self, _graph: &mut Graph) -> Result<()> {
+        Err(no_ptx())
+    }
+    unsafe fn launch_graph(&self, _stream: StreamHandle, _graph: &Graph) -> Result<()> {
         Err(no_ptx())
     }
 }

@@ -137,7 +137,7 @@ impl<'a, 'host, P: Arguments> Launch<'a, 'host, P> {
     }
 
     /// Launches one of the kernel's entries. An elementwise one needs `threads` threads along x.
-    fn enqueue<Raw>(
+    fn enqueue<Raw: Copy + 'static>(
         &self,
         entry: &Kernel<Raw>,
         mut params: Raw,
@@ -183,7 +183,12 @@ impl<'a, 'host, P: Arguments> Launch<'a, 'host, P> {
                     Some(function) => {
                         queue.launch_function(function, shape, &mut [(&raw mut params).cast()])
                     }
-                    None => queue.simulate(name, shape, &|| entry.simulate(&params)),
+                    None => {
+                        // A recording may outlive the borrow. A declaration is plain data, so
+                        // its copy is as good.
+                        let entry = std::ptr::read(entry);
+                        queue.simulate(name, shape, move || entry.simulate(&params))
+                    }
                 }
             }
         })

@@ -5,12 +5,13 @@
 //! work, and afterwards leaves its own ticket here. No entry is dropped because a later write
 //! covers it, since that write may be to another half of a split view.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Stream;
+use super::claim::Claimants;
 use super::stream::Ticket;
+use super::{Stream, tape};
 use crate::backend::{Placement, Session};
 use crate::error::Result;
 use crate::lock::lock;
@@ -45,15 +46,28 @@ impl Use {
 /// Starts with the home stream, on which the memory was allocated and will be freed.
 type Uses = SmallVec<[Use; 2]>;
 
+struct Users {
+    uses: Uses,
+    claimants: Claimants,
+}
+
 pub(crate) struct Allocation {
     address: u64,
     bytes: usize,
     placement: Placement,
-    uses: Mutex<Uses>,
+    users: Mutex<Users>,
 }
 
 impl Allocation {
-    pub fn new(stream: &Stream, bytes: usize, placement: Placement) -> Result<Self> {
+    /// Unwritten memory for a new array. If this thread is recording, the recording provides it.
+    pub fn new(stream: &Stream, bytes: usize, placement: Placement) -> Result<Arc<Self>> {
+        match tape::active() {
+            None => Self::acquire(stream, bytes, placement).map(Arc::new),
+            Some(tape) => tape.borrow_mut().temporary(stream, bytes, placement),
+        }
+    }
+
+    pub(super) fn acquire(stream: &Stream, bytes: usize, placement: Placement) -> Result<Self> {
         let session = stream.context().enter()?;
         // SAFETY: the borrowed stream keeps its handle live.
         let address = unsafe { session.allocate(stream.handle(), bytes, placement)? };
@@ -68,7 +82,10 @@ impl Allocation {
             address,
             bytes,
             placement,
-            uses: Mutex::new(smallvec![home]),
+            users: Mutex::new(Users {
+                uses: smallvec![home],
+                claimants: Claimants::default(),
+            }),
         })
     }
 
@@ -76,11 +93,25 @@ impl Allocation {
         self.address
     }
 
-    /// Makes later work on `stream` wait for what conflicts with `access`.
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn placement(&self) -> Placement {
+        self.placement
+    }
+
+    pub(super) fn with_claimants<R>(&self, work: impl FnOnce(&mut Claimants) -> R) -> R {
+        work(&mut lock(&self.users).claimants)
+    }
+
+    /// Makes later work on `stream` wait for what conflicts with `access`, or refuses it if another
+    /// thread's recording does.
     pub fn order(&self, session: &Session<'_>, stream: &Stream, access: Access) -> Result<()> {
-        let mut uses = lock(&self.uses);
+        let Users { uses, claimants } = &mut *lock(&self.users);
+        claimants.admit(access)?;
         if uses.len() > TRACKED_STREAMS {
-            fold_into_home(session, &mut uses)?;
+            fold_into_home(session, uses)?;
         }
         uses.iter()
             .try_for_each(|other| stream.follow(session, &other.stream, other.conflict(access)))
@@ -93,7 +124,7 @@ impl Allocation {
         } else {
             Ticket::NONE
         };
-        let mut uses = lock(&self.uses);
+        let uses = &mut lock(&self.users).uses;
         match uses.iter_mut().find(|known| known.stream == *stream) {
             Some(known) => {
                 known.any = known.any.max(ticket);
@@ -110,7 +141,8 @@ impl Allocation {
     /// Blocks until the host may `access` the memory directly.
     pub fn wait_on_host(&self, access: Access) -> Result<()> {
         // Other threads can enqueue reads of the memory meanwhile, so the waits are not under the lock.
-        let conflicts: Vec<_> = lock(&self.uses)
+        let conflicts: Vec<_> = lock(&self.users)
+            .uses
             .iter()
             .map(|other| (other.stream.clone(), other.conflict(access)))
             .collect();
@@ -134,10 +166,10 @@ fn fold_into_home(session: &Session<'_>, uses: &mut Uses) -> Result<()> {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let mut uses = lock(&self.uses);
+        let uses = &mut lock(&self.users).uses;
         let home = uses[0].stream.clone();
         let session = home.context().enter_to_release();
-        if uses.len() > 1 && fold_into_home(&session, &mut uses).is_err() {
+        if uses.len() > 1 && fold_into_home(&session, uses).is_err() {
             // If this fails too, the device is lost and nothing is running.
             let _ = session.synchronize();
         }

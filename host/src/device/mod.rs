@@ -1,12 +1,15 @@
 //! Devices and their streams: the order of work, and the memory that it uses.
 
 mod allocation;
+mod claim;
 mod event;
 mod memory;
 mod module;
 mod open;
 mod queue;
+mod recording;
 mod stream;
+mod tape;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,7 +19,9 @@ pub use event::Event;
 pub use memory::MemoryUsage;
 pub(crate) use module::{Function, LoadedModule};
 pub(crate) use queue::Queue;
+pub use recording::Recording;
 pub use stream::Stream;
+pub(crate) use tape::expect_unrecorded;
 
 use crate::backend::Context;
 use crate::error::{Error, ErrorKind, Result, during};

@@ -12,7 +12,7 @@ use ndarray::{ArrayRef, Axis, Dimension};
 pub use options::{HostOptions, Progress};
 use piece::Piece;
 
-use crate::device::Device;
+use crate::device::{Device, expect_unrecorded};
 use crate::element::Real;
 use crate::error::{Error, ErrorKind, Result, during};
 use crate::options::StatsOptions;
@@ -119,6 +119,7 @@ fn normalize<T: Real>(
     options: StatsOptions,
     host: HostOptions<'_>,
 ) -> Result<()> {
+    expect_unrecorded("work on host arrays; do it before or between replays")?;
     if devices.is_empty() {
         return Err(Error::unnamed(
             ErrorKind::InvalidArgument,

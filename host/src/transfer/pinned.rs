@@ -186,7 +186,7 @@ impl<T: Element> DeviceRef<T> {
             let upload = |dense: &RawView| {
                 let (stream, from) = (dense.stream(), source.first.as_ptr().cast());
                 stream.enqueue(OP, &[], &[dense], |queue| {
-                    let session = queue.session();
+                    let session = queue.session()?;
                     // SAFETY: both sides are dense, equally long and ordered, and the source keeps
                     // its memory unchanged until the copy ends.
                     let copy = || unsafe {
@@ -209,7 +209,7 @@ impl<T: Element> DeviceRef<T> {
             read_dense(self.raw(), |dense| {
                 let (stream, to) = (dense.stream(), out.first.as_ptr().cast());
                 stream.enqueue(OP, &[dense], &[], |queue| {
-                    let session = queue.session();
+                    let session = queue.session()?;
                     // SAFETY: both sides are dense, equally long and ordered, and `out` lets
                     // nobody at its memory until the copy ends.
                     let copy = || unsafe {

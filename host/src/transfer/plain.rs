@@ -206,7 +206,7 @@ unsafe fn exchange(direction: Direction, host: &HostView, view: &RawView) -> Res
         // ordered the stream for this access.
         unsafe {
             transfer(
-                queue.session(),
+                queue.session()?,
                 dense.stream(),
                 direction,
                 host,

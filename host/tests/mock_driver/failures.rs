@@ -54,6 +54,17 @@ fn kernels() -> Result<()> {
     device.synchronize()
 }
 
+/// Both kinds of node and of edge, with scratch and a texture.
+fn recording() -> Result<()> {
+    let device = Device::cuda(0)?;
+    let texture = FilterOptions::new().kernel(FilterKernel::Texture);
+    let (recording, _) = device.record_graph(|| {
+        let image = device.zeros::<f32>(&[64, 128])?;
+        image.correlate_with(&Array2::ones((3, 3)), texture)?.sum()
+    })?;
+    recording.replay()
+}
+
 /// Fails each call of `job` in turn. `Mock` checks for leaks, and the job checks its results.
 fn fail_each_call(job: fn() -> Result<()>) {
     let calls = {
@@ -103,6 +114,11 @@ fn fail_each_call(job: fn() -> Result<()>) {
 #[test]
 fn each_call_for_memory_and_streams_fails_cleanly() {
     fail_each_call(memory_and_streams);
+}
+
+#[test]
+fn each_call_for_a_recording_fails_cleanly() {
+    fail_each_call(recording);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod launches;
 mod mock;
 mod opening;
 mod ordering;
+mod recordings;
 
 use warpkit::{ErrorKind, Result};
 

@@ -1,4 +1,4 @@
-//! Fixed costs: of one small call, of a new expression, and of a process's first result.
+//! Fixed costs: of one small call, of a replay, of a new expression, and of a process's first result.
 
 use std::ffi::OsStr;
 use std::process::{Command, Stdio};
@@ -8,8 +8,11 @@ use anyhow::{Result, ensure};
 use ndarray::{Array2, array};
 use warpkit::{Device, Float};
 
+use super::SPOT_CHECKS;
+use crate::bench::data::{Pattern, spots};
 use crate::bench::{Baseline, Bench, Clock, Contest};
 use crate::number::Number;
+use crate::reference::check;
 
 const FIRST_RESULT_FLAG: &str = "--first-result";
 const FIRST_CALL_FLAG: &str = "--first-call";
@@ -34,6 +37,22 @@ pub fn small_call<T: Float + Number>(bench: &Bench, shape: &[usize]) -> Result<C
             .map_or(Baseline::Unavailable, |call| Baseline::new("launch", call)),
         clock: Clock::Enqueue,
     })
+}
+
+/// One replay of `count` recorded calls of `add_scalar_in_place`.
+pub fn replay<T: Float + Number>(bench: &Bench, shape: &[usize], count: usize) -> Result<Contest> {
+    let (device, values) = (bench.device(), Pattern::<T>::normal(1));
+    let mut x = device.zeros(shape)?;
+    let add_ones = || (0..count).try_for_each(|_| x.add_scalar_in_place(T::narrow(1.0)));
+    let (recording, ()) = device.record_graph(add_ones)?;
+    values.tile(device, shape)?.copy_into(&mut x)?;
+    recording.replay()?;
+    for (index, got) in spots(&x, SPOT_CHECKS)? {
+        let wanted = (0..count).fold(values.at(index), |sum, _| T::narrow(sum + 1.0).widen());
+        check(index, got, wanted, 0.0)?;
+    }
+    let ours = move || Ok(recording.replay()?);
+    Ok(Contest::on_device(ours, Baseline::TimeOnly))
 }
 
 /// The README's first program.

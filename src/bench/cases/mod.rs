@@ -64,6 +64,12 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
         ("textbook", kernel) => textbook::prepare(bench, kernel, element, shape),
         ("gray", "") => typed!(element, [u8, f32], elementwise::gray(bench, shape)),
         ("call", "") => typed!(element, [f32, f64], latency::small_call(bench, shape)),
+        (name, "") if let Some(count) = name.strip_prefix("replay") => {
+            let count = count
+                .parse()
+                .context("the calls are a number, as in replay100")?;
+            typed!(element, [f32, f64], latency::replay(bench, shape, count))
+        }
         ("map", name) => typed!(
             element,
             [f16, bf16, f32, f64],

@@ -4,6 +4,7 @@ mod c_interface;
 mod host_to_host;
 mod memory;
 mod neighbour;
+mod recordings;
 mod streams;
 mod threads;
 mod transfers;

@@ -4,6 +4,7 @@
 //! the thread's context, hold none of their own, and cannot make a non-blocking stream or a pool.
 
 mod dependent_launch;
+mod graph;
 mod kernels;
 mod memory;
 mod open;
@@ -30,7 +31,8 @@ use warpkit_std::KernelInfo;
 use warpkit_std::tensor::{TensorMap, TensorMapSpec};
 
 use super::{
-    Backend, Entry, EventHandle, ModuleHandle, Pasted, Placement, StreamHandle, TextureSpec, Timing,
+    Backend, Entry, EventHandle, Graph, ModuleHandle, Pasted, Placement, StreamHandle, TextureSpec,
+    Timing,
 };
 use crate::error::{Error, Result, out_of_memory};
 use crate::grid::{LaunchShape, Start};
@@ -356,5 +358,41 @@ impl Backend for Gpu {
     ) -> Result<()> {
         // SAFETY: the caller ensures live handles, and arguments that suit the kernel.
         unsafe { self.launch_entry(stream, entry, shape, start, arguments) }
+    }
+
+    fn create_graph(&self) -> Result<Option<Graph>> {
+        self.new_graph().map(Some)
+    }
+
+    unsafe fn destroy_graph(&self, graph: Graph) {
+        // SAFETY: the caller gives up a live graph.
+        unsafe { self.destroy_nodes(graph) }
+    }
+
+    unsafe fn add_launch(
+        &self,
+        graph: &mut Graph,
+        entry: &Entry,
+        shape: &LaunchShape,
+        start: Start,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        // SAFETY: the caller ensures live handles, and arguments that suit the kernel.
+        unsafe { self.add_kernel_node(graph, entry, shape, start, arguments) }
+    }
+
+    unsafe fn add_zero(&self, graph: &mut Graph, address: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller ensures that the graph is live.
+        unsafe { self.add_memset_node(graph, address, bytes) }
+    }
+
+    unsafe fn instantiate(&self, graph: &mut Graph) -> Result<()> {
+        // SAFETY: the caller ensures that the graph is live, and does this once.
+        unsafe { self.instantiate_nodes(graph) }
+    }
+
+    unsafe fn launch_graph(&self, stream: StreamHandle, graph: &Graph) -> Result<()> {
+        // SAFETY: the caller ensures an instantiated graph, and that all it uses is live and ordered.
+        self.check(unsafe { driver!(cuGraphLaunch(graph.executable.as_ptr(), stream.as_ptr())) })
     }
 }

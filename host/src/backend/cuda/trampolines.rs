@@ -41,7 +41,7 @@ pub(super) unsafe fn symbol<F: Copy>(name: &str) -> Option<F> {
 }
 
 /// What a call returns if the driver or the function is missing.
-const SYMBOL_NOT_FOUND: u32 = 302;
+pub(super) const SYMBOL_NOT_FOUND: u32 = 302;
 
 /// Keeps the driver's code, and returns one that `cust`'s `CUresult` enum can hold. The enum dates
 /// from CUDA 11.4, and a newer code in it would be undefined behaviour.
@@ -123,19 +123,20 @@ trampolines! {
         cuCtxGetFlags cuCtxGetSharedMemConfig cuCtxPopCurrent_v2 cuCtxPushCurrent_v2
         cuCtxSetCacheConfig cuCtxSetCurrent cuCtxSetSharedMemConfig cuDestroyExternalMemory
         cuDeviceGetCount cuDevicePrimaryCtxRelease_v2 cuDevicePrimaryCtxReset_v2 cuDriverGetVersion
-        cuEventDestroy_v2 cuEventQuery cuEventSynchronize cuGraphDestroy cuInit cuLinkDestroy
-        cuMemFreeHost cuMemFree_v2 cuMemPoolDestroy cuMemcpy2D_v2 cuModuleUnload cuStreamDestroy_v2
-        cuStreamSynchronize cuSurfObjectDestroy cuTexObjectDestroy
+        cuEventDestroy_v2 cuEventQuery cuEventSynchronize cuGraphDestroy cuGraphExecDestroy cuInit
+        cuLinkDestroy cuMemFreeHost cuMemFree_v2 cuMemPoolDestroy cuMemcpy2D_v2 cuModuleUnload
+        cuStreamDestroy_v2 cuStreamSynchronize cuSurfObjectDestroy cuTexObjectDestroy
     }
     (a b) {
         cuArray3DCreate_v2 cuArray3DGetDescriptor_v2 cuCtxGetApiVersion cuCtxGetLimit
         cuCtxGetStreamPriorityRange cuCtxSetLimit cuDeviceGet cuDevicePrimaryCtxRetain
         cuDevicePrimaryCtxSetFlags_v2 cuDeviceTotalMem_v2 cuEventCreate cuEventRecord
         cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuGetErrorName cuGetErrorString cuGraphCreate
-        cuGraphKernelNodeGetParams cuGraphNodeGetType cuImportExternalMemory cuMemAllocHost_v2
-        cuMemAlloc_v2 cuMemFreeAsync cuMemGetInfo_v2 cuMemPoolCreate cuMemPoolTrimTo cuModuleLoad
-        cuModuleLoadData cuStreamCreate cuStreamGetFlags cuStreamGetPriority cuSurfObjectCreate
-        cuSurfObjectGetResourceDesc cuTexObjectGetResourceDesc cuTexObjectGetResourceViewDesc
+        cuGraphKernelNodeGetParams cuGraphLaunch cuGraphNodeGetType cuImportExternalMemory
+        cuMemAllocHost_v2 cuMemAlloc_v2 cuMemFreeAsync cuMemGetInfo_v2 cuMemPoolCreate
+        cuMemPoolTrimTo cuModuleLoad cuModuleLoadData cuStreamCreate cuStreamGetFlags
+        cuStreamGetPriority cuSurfObjectCreate cuSurfObjectGetResourceDesc
+        cuTexObjectGetResourceDesc cuTexObjectGetResourceViewDesc
     }
     (a b c) {
         cuCtxCreate_v2 cuDeviceGetAttribute cuDeviceGetName cuEventElapsedTime
@@ -153,10 +154,10 @@ trampolines! {
         cuTexObjectCreate
     }
     (a b c d e) {
-        cuGraphAddKernelNode cuModuleLoadDataEx
+        cuGraphAddKernelNode cuGraphInstantiate_v2 cuModuleLoadDataEx
     }
     (a b c d e f) {
-        cuOccupancyMaxPotentialBlockSize
+        cuGraphAddMemsetNode cuOccupancyMaxPotentialBlockSize
     }
     (a b c d e f g h) {
         cuLinkAddData_v2

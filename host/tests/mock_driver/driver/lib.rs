@@ -187,6 +187,40 @@ functions! { m;
     }
     Bound cuTexObjectCreate(out: Out) { *out = m.create("texture") }
     Final cuTexObjectDestroy(texture: usize) { m.destroy(texture, "texture") }
+
+    Bound cuGraphCreate(out: Out) { *out = m.create("graph") }
+    Final cuGraphDestroy(graph: usize) { m.destroy(graph, "graph") }
+    Bound cuGraphAddKernelNode(out: Out, graph: usize, after: *const usize, count: usize, params: *const usize) {
+        m.expect(*params, "module");
+        *out = m.add_node(graph, dependency(after, count)?, Work::Launch { module: *params })
+    }
+    Bound cuGraphAddMemsetNode(out: Out, graph: usize, after: *const usize, count: usize, params: *const [usize; 5], context: usize) {
+        // The third word has the value and then the size of an element.
+        let [address, _, value_and_size, bytes, height] = *params;
+        if (value_and_size, height, context) != (1 << 32, 1, PRIMARY_CONTEXT) || bytes == 0 { return Err(1); }
+        *out = m.add_node(graph, dependency(after, count)?, Work::Zero { address, bytes })
+    }
+    Bound cuGraphAddDependencies_v2(graph: usize, from: *const usize, to: *const usize, data: *const [u8; 8], count: usize) {
+        if m.config.version < 12030 { m.complain("is newer than the driver") }
+        if (*data, count) != ([1, 0, 1, 0, 0, 0, 0, 0], 1) { return Err(1); }
+        m.add_programmatic_edge(graph, *from, *to)
+    }
+    Bound cuGraphKernelNodeSetAttribute(node: usize, attribute: u32, sides: *const [u32; 3]) {
+        const CLUSTER_DIMENSION: u32 = 4;
+        if attribute != CLUSTER_DIMENSION || !matches!(*sides, [2..=8, 1, 1]) { return Err(1); }
+    }
+    Bound cuGraphInstantiate_v2(out: Out, graph: usize) { *out = m.instantiate(graph) }
+    Bound cuGraphLaunch(executable: usize, stream: usize) { m.launch_graph(executable, stream) }
+    Final cuGraphExecDestroy(executable: usize) { m.destroy(executable, "executable graph") }
+}
+
+/// The one node in a list of dependencies, if any. The list is null exactly when it is empty.
+unsafe fn dependency(list: *const usize, count: usize) -> Result<Option<usize>, u32> {
+    match (list.as_ref(), count) {
+        (None, 0) => Ok(None),
+        (Some(&node), 1) => Ok(Some(node)),
+        _ => Err(1),
+    }
 }
 
 /// The first CUDA that loads `ptx`, as `cuDriverGetVersion` gives it. PTX 7.0 came with CUDA 11.0.

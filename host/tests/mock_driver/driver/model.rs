@@ -10,6 +10,7 @@ use crate::config::Config;
 /// What a call gives if it has to wait for the long kernel. It is tried again when that ends.
 pub const BLOCKED: u32 = u32::MAX;
 
+#[derive(Clone, Copy)]
 pub enum Work {
     /// Runs for as long as [`Model::is_busy`] is set.
     LongKernel,
@@ -36,6 +37,15 @@ pub enum Work {
 #[derive(Clone, Copy)]
 pub struct Position(pub usize, pub usize);
 
+/// A node of a graph.
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub handle: usize,
+    pub work: Work,
+    /// The node that it depends on.
+    pub after: Option<usize>,
+}
+
 #[derive(Default)]
 struct Queue {
     pending: VecDeque<Work>,
@@ -57,6 +67,8 @@ pub struct Model {
     pub objects: BTreeMap<usize, &'static str>,
     pub events: BTreeMap<usize, Position>,
     pub blocks: BTreeMap<usize, Block>,
+    /// The nodes of each graph, and of each executable one.
+    pub graphs: BTreeMap<usize, Vec<Node>>,
     pub retains: usize,
     pub is_busy: bool,
     /// Whether the host has waited for the long kernel.
@@ -76,6 +88,7 @@ impl Model {
             objects: BTreeMap::new(),
             events: BTreeMap::new(),
             blocks: BTreeMap::new(),
+            graphs: BTreeMap::new(),
             retains: 0,
             is_busy: false,
             is_awaited: false,
@@ -134,6 +147,48 @@ impl Model {
             .or_default()
             .pending
             .push_back(work);
+    }
+
+    pub fn add_node(&mut self, graph: usize, after: Option<usize>, work: Work) -> usize {
+        self.expect(graph, "graph");
+        self.next_handle += 1;
+        let handle = self.next_handle;
+        let nodes = self.graphs.entry(graph).or_default();
+        nodes.push(Node { handle, work, after });
+        handle
+    }
+
+    /// Lets kernel `to` start while kernel `from` is ending.
+    pub fn add_programmatic_edge(&mut self, graph: usize, from: usize, to: usize) {
+        match self.graphs.entry(graph).or_default().as_mut_slice() {
+            [
+                ..,
+                Node { handle: first, work: Work::Launch { .. }, .. },
+                Node { handle: second, work: Work::Launch { .. }, after: after @ None },
+            ] if (*first, *second) == (from, to) => *after = Some(from),
+            _ => self.complain("was not given two kernels in a row that have no edge"),
+        }
+    }
+
+    pub fn instantiate(&mut self, graph: usize) -> usize {
+        self.expect(graph, "graph");
+        let nodes = self.graphs.get(&graph).cloned().unwrap_or_default();
+        if nodes.windows(2).any(|pair| pair[1].after != Some(pair[0].handle)) {
+            self.complain("was given nodes that can run out of order");
+        }
+        let executable = self.create("executable graph");
+        self.graphs.insert(executable, nodes);
+        executable
+    }
+
+    pub fn launch_graph(&mut self, executable: usize, stream: usize) {
+        self.expect(executable, "executable graph");
+        for node in self.graphs[&executable].clone() {
+            if let Work::Launch { module } = node.work {
+                self.expect(module, "module");
+            }
+            self.enqueue(stream, node.work);
+        }
     }
 
     pub fn end_of(&self, stream: usize) -> Position {
