@@ -172,7 +172,7 @@ fn turing_scores_with_its_own_instruction() -> Result<()> {
 
 #[test]
 fn squares_beyond_the_range_of_the_type() -> Result<()> {
-    for scale in [two_to(1000), two_to(-1060), 1.0] {
+    for scale in [two_to(1000), two_to(-1000) * two_to(-60), 1.0] {
         let points = device().upload(&(array![[0.0, 0.0], [6.0, 8.0], [3.0, 4.0]] * scale))?;
         let (distances, indices) = points.nearest(&*points.slice(s![..1, ..])?, 3)?;
         assert_eq!(distances.to_vec()?, [0.0, 5.0 * scale, 10.0 * scale]);

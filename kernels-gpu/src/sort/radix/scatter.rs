@@ -48,13 +48,13 @@ impl<W: Bits, const WARPS: usize> Tile<W, WARPS> {
         }
     }
 
-    /// Turns the counts into each warp's first slots, and sets the offsets. `next_place` is where
-    /// in the line the next element goes whose digit is this thread's number.
+    /// Turns the counts into each warp's first slots, and moves the offsets on from the tile before.
+    /// `end_slot` is where in a tile the elements end whose digit is this thread's number.
     ///
     /// # Safety
     /// The whole block calls this, between barriers.
     #[inline]
-    unsafe fn share_out(&self, own_warp: u32, next_place: &mut u64) {
+    unsafe fn share_out(&self, own_warp: u32, end_slot: &mut u32) {
         /// The warps whose threads have digits.
         const KEEPERS: usize = (DIGITS / WARP_SIZE) as usize;
         let totals = shared_array![u32; KEEPERS].as_ptr();
@@ -85,13 +85,14 @@ impl<W: Bits, const WARPS: usize> Tile<W, WARPS> {
                         0
                     };
                 }
-                let offset = next_place.wrapping_sub(slot.into());
-                self.offsets.offset(digit).write(offset);
+                let offset = self.offsets.offset(digit);
+                let next_place = offset.read().wrapping_add((*end_slot).into());
+                offset.write(next_place.wrapping_sub(slot.into()));
                 for warp in 0..WARPS {
                     counter(warp).write(slot);
                     slot += counts[warp];
                 }
-                *next_place = offset.wrapping_add(slot.into());
+                *end_slot = slot;
             }
         }
     }
@@ -141,19 +142,20 @@ pub(in crate::sort) unsafe fn scatter<W: Bits, const WARPS: usize>(p: &Pass) {
     // SAFETY: this is the skeleton's first step, and the block's line exists.
     let mut chunk = unsafe { Chunk::<W>::of_line(p, line, WARPS as u32 * WARP_SIZE) };
     chunk.move_to(p, number);
-    let (mut words, mut next_place) = (chunk.read(0), 0);
+    let (mut words, mut end_slot) = (chunk.read(0), 0);
+    let tile = Tile::<W, WARPS>::new(chunk.tile_length());
     if thread::thread_idx_x() < DIGITS {
         let span = line * p.spans.get() + p.chunks_per_span.div_rem(number).0;
-        // SAFETY: the caller ensures that both tables are written.
-        next_place = unsafe {
-            row(p.starts, span).read() + u64::from(row(p.earlier, thread::block_idx_x()).read())
-        };
+        // SAFETY: the caller ensures that both tables are written, and this digit's offset is the
+        // thread's own until a barrier.
+        unsafe {
+            let earlier = row(p.earlier, thread::block_idx_x()).read();
+            let offset = tile.offsets.offset(thread::thread_idx_x());
+            offset.write(row(p.starts, span).read() + u64::from(earlier));
+        }
     }
 
-    let (tile, line) = (
-        Tile::<W, WARPS>::new(chunk.tile_length()),
-        u64::from(chunk.line),
-    );
+    let line = u64::from(chunk.line);
     let (lane, first_slot) = (warp::lane_id(), chunk.first_slot());
     let earlier_lanes = hint::opaque((1 << lane) - 1);
     let counters = tile.counters.offset(chunk.own_warp * DIGITS);
@@ -204,7 +206,7 @@ pub(in crate::sort) unsafe fn scatter<W: Bits, const WARPS: usize>(p: &Pass) {
         }
         thread::sync_threads();
         // SAFETY: the whole block is here, and the last tile's reads ended at the barrier.
-        unsafe { tile.share_out(chunk.own_warp, &mut next_place) };
+        unsafe { tile.share_out(chunk.own_warp, &mut end_slot) };
         thread::sync_threads();
 
         if is_live {
