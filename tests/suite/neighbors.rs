@@ -131,6 +131,25 @@ fn dimensions_on_both_sides_of_a_slice_and_a_stage() -> Result<()> {
 }
 
 #[test]
+fn one_neighbor_on_both_sides_of_a_batch_and_of_its_own_kernel() -> Result<()> {
+    let cases = [(1, 3), (2, 1_500), (64, 40), (65, 40), (128, 9), (129, 40)];
+    for_each(cases, |(dimensions, points), rng| {
+        let sides = scaled([17, points, dimensions], [301, 30 * points, dimensions]);
+        Case::new(sides, 1, LATTICE).check::<f32>(device(), rng)?;
+        Case::new(sides, 1, NORMAL).check::<f64>(device(), rng)
+    })
+}
+
+#[test]
+fn a_distance_has_the_same_bits_for_any_k() -> Result<()> {
+    let points = device().random_normal::<f64>(&[40, 70], 1)?;
+    let queries = device().random_normal::<f64>(&[9, 70], 2)?;
+    let first = |k| points.nearest(&queries, k)?.0.slice(s![.., 0])?.to_vec();
+    assert_eq!(first(1)?, first(2)?);
+    Ok(())
+}
+
+#[test]
 fn rounding_never_changes_the_answer() -> Result<()> {
     let cases = HARD.into_iter().flat_map(|draw| [(draw, 1), (draw, 5)]);
     for_each(cases, |(draw, k), rng| {

@@ -2,11 +2,11 @@
 
 use half::f16;
 use warpkit_kernels::matrix::Matrix;
+use warpkit_kernels::neighbors::exact::{Refine, Scores};
 use warpkit_kernels::neighbors::margin::Margin;
 use warpkit_kernels::neighbors::maxima::{BLOCK_QUERIES, Maxima};
 use warpkit_kernels::neighbors::pack::{self, Pack};
-use warpkit_kernels::neighbors::refine::{self, Refine, Scores};
-use warpkit_kernels::neighbors::{self as kernels, OCTET, QUAD, Rounded, SLICE};
+use warpkit_kernels::neighbors::{self as kernels, OCTET, QUAD, Rounded, SLICE, closest, refine};
 use warpkit_std::{Arch, GlobalPtr};
 
 use super::pointer;
@@ -171,7 +171,7 @@ impl<'a, T: Real> Search<'a, T> {
     ///
     /// # Safety
     /// A chunk starts at `first`, and `found` is of that chunk. The results are row-major, with a row
-    /// of `k` for each query. That is at least 1, and at most the points and `MOST_NEIGHBORS`.
+    /// of the plan's `k` for each query. That is at least 1, and at most the points and `MOST_NEIGHBORS`.
     pub unsafe fn refine(
         &self,
         first: usize,
@@ -180,9 +180,11 @@ impl<'a, T: Real> Search<'a, T> {
         indices: &mut DeviceArray<i64>,
     ) -> Result<()> {
         let (count, k) = (self.chunk_len(first), indices.shape()[1]);
-        let kernel = match member(T::DTYPE)? {
-            RealType::F32 => &kernels::REFINE_F32,
-            RealType::F64 => &kernels::REFINE_F64,
+        let kernel = match (self.plan.has_teams, member(T::DTYPE)?) {
+            (false, RealType::F32) => &kernels::REFINE_F32,
+            (false, RealType::F64) => &kernels::REFINE_F64,
+            (true, RealType::F32) => &kernels::CLOSEST_F32,
+            (true, RealType::F64) => &kernels::CLOSEST_F64,
         };
         let mut reads = vec![
             self.queries.raw(),
@@ -213,8 +215,12 @@ impl<'a, T: Real> Search<'a, T> {
             group_octets: self.plan.group_octets as u32,
             k: k as u32,
         };
-        let grid = Grid::blocks((count as u64).div_ceil(refine::WARPS.into()))
-            .shared_bytes(refine::WARPS * refine::warp_bytes(k as u32));
+        let (block_queries, shared_bytes) = match self.plan.has_teams {
+            true => (closest::TEAMS, closest::shared_bytes(params.dimensions)),
+            false => (refine::WARPS, refine::WARPS * refine::warp_bytes(params.k)),
+        };
+        let grid =
+            Grid::blocks((count as u64).div_ceil(block_queries.into())).shared_bytes(shared_bytes);
         // SAFETY: the caller ensures the chunk, its scores and the results' shape, and `new`'s caller
         // that the values are finite and within the frame, which the margin needs.
         self.exact.stream().enqueue(

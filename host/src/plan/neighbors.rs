@@ -2,7 +2,7 @@
 
 use warpkit_kernels::neighbors::margin::Margin;
 use warpkit_kernels::neighbors::maxima::BLOCK_QUERIES;
-use warpkit_kernels::neighbors::{OCTET, UNIT};
+use warpkit_kernels::neighbors::{OCTET, UNIT, closest};
 
 use crate::info::DeviceInfo;
 
@@ -26,6 +26,8 @@ pub(crate) struct NeighborsPlan {
     pub margin: Option<Margin>,
     /// Whole blocks of the scoring kernel.
     pub chunk_queries: usize,
+    /// Whether a query's true distances take a team of lanes, and not a warp.
+    pub has_teams: bool,
 }
 
 impl NeighborsPlan {
@@ -54,6 +56,7 @@ impl NeighborsPlan {
             groups,
             margin: Margin::new(dimensions as u32).filter(|_| groups > k),
             chunk_queries: (budget / block_bytes).max(1) * BLOCK_QUERIES as usize,
+            has_teams: k == 1 && dimensions <= closest::MOST_DIMENSIONS,
         }
     }
 

@@ -10,6 +10,8 @@
 //! So the scores decide only how long a search takes. All kernels take points eight at a time, which
 //! is an *octet*.
 
+pub mod closest;
+pub mod exact;
 pub mod margin;
 pub mod maxima;
 pub mod pack;
@@ -52,8 +54,10 @@ warpkit_std::module! {
     pub static MODULE: "neighbors", Arch::Sm75;
     PACK_F32: pack::Pack = pack::pack::<f32>, pack::BOUNDS;
     PACK_F64: pack::Pack = pack::pack::<f64>, pack::BOUNDS;
-    REFINE_F32: refine::Refine = refine::refine::<f32>, refine::bounds(7);
-    REFINE_F64: refine::Refine = refine::refine::<f64>, refine::bounds(5);
+    REFINE_F32: exact::Refine = refine::refine::<f32>, refine::bounds(7);
+    REFINE_F64: exact::Refine = refine::refine::<f64>, refine::bounds(5);
+    CLOSEST_F32: exact::Refine = closest::closest::<f32>, closest::bounds(8);
+    CLOSEST_F64: exact::Refine = closest::closest::<f64>, closest::bounds(5);
     MAXIMA: maxima::Maxima = maxima::maxima::<8>, maxima::bounds(2);
 }
 

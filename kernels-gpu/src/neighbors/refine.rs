@@ -1,20 +1,18 @@
 //! True distances, in `f64`, to the points of the groups that the scores could not rule out.
 //!
 //! A warp owns a query. It takes an octet at a time, with four lanes to a point, and keeps the nearest
-//! so far in order in shared memory. Every distance is summed in the same order, so equal points tie.
+//! so far in order in shared memory.
 //!
 //! The plan guarantees that `k` is at most the number of points, which is at most 2^31, that the
 //! groups are a multiple of four, and that each warp has its [`warp_bytes`].
 
 use core::array::from_fn;
 
-use warpkit_std::math::{self, GpuFloat};
 use warpkit_std::warp::{self, WARP_SIZE};
-use warpkit_std::{Bounds, GlobalPtr, SharedPtr, hint, shared, thread};
+use warpkit_std::{Bounds, SharedPtr, hint, shared, thread};
 
-use super::margin::Margin;
+use super::exact::{Neighbor, PARTS, Refine};
 use super::{OCTET, QUAD, own_warp};
-use crate::matrix::Matrix;
 use crate::number::Real;
 use crate::vector::read_elements;
 
@@ -25,7 +23,7 @@ pub const MOST_NEIGHBORS: usize = 1024;
 
 /// The quads that a lane has in flight, and the dimensions that the warp then covers.
 const BATCH: usize = 4;
-const BATCH_DIMENSIONS: u32 = BATCH as u32 * QUAD * (WARP_SIZE / OCTET);
+const BATCH_DIMENSIONS: u32 = BATCH as u32 * QUAD * PARTS;
 /// The maxima that a lane reads at a time, as vectors of four.
 const MAXIMA: u32 = 8;
 
@@ -38,84 +36,6 @@ pub(super) const fn bounds(blocks: u32) -> Bounds {
 /// A warp's shared memory: a batch of its query, then the squares and indices of `k` neighbours.
 pub const fn warp_bytes(k: u32) -> u32 {
     (8 * BATCH_DIMENSIONS + 12 * k).next_multiple_of(16)
-}
-
-/// What the scores have found.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Scores {
-    /// A row of maxima for each query.
-    pub maxima: GlobalPtr<f32>,
-    /// The `k`th highest of each row, in one column.
-    pub kth: Matrix,
-    /// Each query's bias.
-    pub biases: GlobalPtr<f32>,
-    /// Their errors.
-    pub margin: Margin,
-}
-
-impl Scores {
-    /// No scores, so that every group is searched.
-    pub const NONE: Self = Self {
-        maxima: GlobalPtr::null(),
-        kth: Matrix {
-            data: GlobalPtr::null(),
-            row_step: 0,
-            column_step: 0,
-        },
-        biases: GlobalPtr::null(),
-        margin: Margin::ZERO,
-    };
-}
-
-/// The parameters of the kernel.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Refine {
-    /// A row for each query.
-    pub queries: Matrix,
-    /// The exact copy of the points.
-    pub points: GlobalPtr<()>,
-    /// What rules groups out.
-    pub scores: Scores,
-    /// A row of `k` for each query.
-    pub distances: GlobalPtr<()>,
-    /// The same.
-    pub indices: GlobalPtr<i64>,
-    /// The scores' scale.
-    pub scale: f64,
-    /// Its reciprocal.
-    pub unscale: f64,
-    /// The queries.
-    pub query_count: u32,
-    /// The points that are not padding.
-    pub point_count: u32,
-    /// The columns of both.
-    pub dimensions: u32,
-    /// The groups.
-    pub groups: u32,
-    /// The octets in each.
-    pub group_octets: u32,
-    /// The neighbours to find.
-    pub k: u32,
-}
-
-/// Whether differences are scaled as the scores are, since their squares could leave the range of `f64`.
-const fn is_scaled<T>() -> bool {
-    size_of::<T>() == size_of::<f64>()
-}
-
-#[derive(Clone, Copy)]
-struct Neighbor {
-    square: f64,
-    index: u32,
-}
-
-impl Neighbor {
-    #[inline]
-    fn is_before(self, other: Self) -> bool {
-        (self.square < other.square) | ((self.square == other.square) & (self.index < other.index))
-    }
 }
 
 /// A warp's nearest points so far, in order.
@@ -248,17 +168,13 @@ impl Query<'_> {
     unsafe fn square_from<T: Real>(&self, octet: u32) -> f64 {
         let (p, lane) = (self.p, warp::lane_id());
         let (part, quads) = (lane / OCTET, p.dimensions.div_ceil(QUAD));
-        let start = u64::from(octet) * u64::from(quads) * u64::from(OCTET * QUAD);
-        let mut own = p
-            .points
-            .cast::<T>()
-            .offset(start as i64 + i64::from(lane * QUAD));
+        let mut own = p.octet_start::<T>(octet).offset((lane * QUAD).into());
         let (mut sum, mut first) = (0.0, 0);
         while first < p.dimensions {
             // SAFETY: the caller ensures the octet, the warp and the query, and each quad is checked.
             unsafe {
                 let point: [[T; 4]; BATCH] =
-                    from_fn(|i| match first / QUAD + 4 * i as u32 + part < quads {
+                    from_fn(|i| match first / QUAD + PARTS * i as u32 + part < quads {
                         true => own
                             .offset(i as i64 * i64::from(WARP_SIZE * QUAD))
                             .read_array(),
@@ -270,17 +186,9 @@ impl Query<'_> {
                 for i in 0..BATCH {
                     let query: [f64; 4] = self
                         .staged
-                        .offset((4 * i as u32 + part) * QUAD)
+                        .offset((PARTS * i as u32 + part) * QUAD)
                         .read_array();
-                    for j in 0..4 {
-                        let difference = point[i][j].to_f64() - query[j];
-                        let difference = if is_scaled::<T>() {
-                            difference * p.scale
-                        } else {
-                            difference
-                        };
-                        sum = math::mul_add(difference, difference, sum);
-                    }
+                    sum = p.add_squares(sum, point[i], query);
                 }
             }
             (own, first) = (
@@ -305,17 +213,9 @@ fn group_of(lane: u32, i: u32) -> u32 {
 /// Query `row` exists.
 #[inline]
 unsafe fn read_maxima(p: &Refine, row: u32, first: u32) -> [[f32; 4]; MAXIMA as usize / 4] {
-    let maxima = p.scores.maxima;
-    let own_row = maxima.offset(i64::from(row) * i64::from(p.groups));
-    from_fn(|vector| {
-        let group = first + group_of(warp::lane_id(), 4 * vector as u32);
-        match (group < p.groups, maxima.is_null()) {
-            (false, _) => [f32::NAN; 4],
-            (true, true) => [0.0; 4],
-            // SAFETY: the caller ensures the row, and the plan that it is whole vectors.
-            (true, false) => unsafe { own_row.offset(group.into()).read_array() },
-        }
-    })
+    let group = |vector| first + group_of(warp::lane_id(), 4 * vector as u32);
+    // SAFETY: the caller ensures the row, and each vector starts at a multiple of four.
+    from_fn(|vector| unsafe { p.read_maxima(row, group(vector)) })
 }
 
 /// # Safety
@@ -330,30 +230,15 @@ pub(super) unsafe fn refine<T: Real>(p: &Refine) {
     let staged = shared::dynamic::<u8>()
         .offset(warp * warp_bytes(p.k))
         .cast::<f64>();
-    let (query, squares, scores) = (
-        Query { p, row, staged },
-        staged.offset(BATCH_DIMENSIONS),
-        &p.scores,
-    );
+    let (query, squares) = (Query { p, row, staged }, staged.offset(BATCH_DIMENSIONS));
     // SAFETY: the query exists, and the warp shares every loop's bounds. Only octets that have a point
     // are read. At least `k` points are within the limits, so all slots are written by the end.
     unsafe {
         // All of these loads are on their way before the first is used.
         let mut maxima = read_maxima(p, row, 0);
-        let [bias, kth] = match scores.maxima.is_null() {
-            true => [0.0, f32::NEG_INFINITY],
-            false => [
-                scores.biases.offset(row.into()).read(),
-                scores.kth.at::<f32>(0, row.into(), 0).read(),
-            ],
-        };
+        let scores = p.read_scores(row);
         query.stage::<T>(0);
-        let limits = scores.margin.limits(bias, kth);
-        let reach = f64::from(limits.distance) * if is_scaled::<T>() { 1.0 } else { p.unscale };
-        let limit = Neighbor {
-            square: reach * reach,
-            index: u32::MAX,
-        };
+        let (least_score, limit) = p.limits::<T>(scores);
         let mut nearest = Nearest {
             squares,
             indices: squares.offset(p.k).cast(),
@@ -366,7 +251,7 @@ pub(super) unsafe fn refine<T: Real>(p: &Refine) {
         loop {
             let mut within = 0_u32;
             for i in 0..MAXIMA as usize {
-                within |= u32::from(maxima[i / 4][i % 4] >= limits.score) << i;
+                within |= u32::from(maxima[i / 4][i % 4] >= least_score) << i;
             }
             loop {
                 let lanes = warp::warp_vote_ballot(within != 0);
@@ -380,11 +265,7 @@ pub(super) unsafe fn refine<T: Real>(p: &Refine) {
                         warp::warp_shuffle_idx(within, owner).trailing_zeros(),
                     );
                 within &= within.wrapping_sub(u32::from(lane == owner));
-                let end = p
-                    .point_count
-                    .div_ceil(OCTET)
-                    .min((group + 1) * p.group_octets);
-                for octet in group * p.group_octets..end {
+                for octet in p.octets(group) {
                     let (square, index) = (query.square_from::<T>(octet), octet * OCTET + lane);
                     nearest.offer(
                         Neighbor { square, index },
@@ -402,17 +283,7 @@ pub(super) unsafe fn refine<T: Real>(p: &Refine) {
 
         let mut rank = lane;
         while rank < p.k {
-            let (found, at) = (
-                nearest.read(rank),
-                i64::from(row) * i64::from(p.k) + i64::from(rank),
-            );
-            let distance =
-                GpuFloat::sqrt(found.square) * if is_scaled::<T>() { p.unscale } else { 1.0 };
-            p.distances
-                .cast::<T>()
-                .offset(at)
-                .write(T::from_f64(distance));
-            p.indices.offset(at).write(found.index.into());
+            p.write_result::<T>(row, rank, nearest.read(rank));
             rank += WARP_SIZE;
         }
     }
