@@ -59,7 +59,7 @@ fn iterate(
     for _ in 0..MOST_ROUNDS {
         let (done, mut free) = locked.split_at_mut(ROWS, values.len())?;
         let done = (!done.is_empty()).then_some(&*done);
-        let ritz = Ritz::new(&matrix, &*orthonormalize(basis, done)?)?;
+        let ritz = Ritz::new(&matrix, &orthonormalize(basis, done)?)?;
 
         let largest: f64 = *values.first().unwrap_or(&ritz.values[0]);
         let wanted = count - values.len();

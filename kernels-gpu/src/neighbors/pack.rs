@@ -64,7 +64,7 @@ pub(super) unsafe fn pack<T: Real>(p: &Pack) {
         octet % (1 << (p.group_shift % 32)),
     );
     let (unit, place) = (
-        (group / 4 << (p.group_shift % 32)) + within,
+        ((group / 4) << (p.group_shift % 32)) + within,
         group as u32 % 4,
     );
 

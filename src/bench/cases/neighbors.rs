@@ -24,8 +24,8 @@ pub fn nearest<T: Real + Number>(bench: &Bench, shape: &[usize], k: usize) -> Re
     let wide = |values: &DeviceRef<T>| values.cast::<f64>()?.to_vec();
     let all = wide(&points)?;
     for row in (0..count).rev().step_by(count.div_ceil(CHECKED_QUERIES)) {
-        let wanted = reference::nearest(&all, &wide(&*queries.slice(s![row, ..])?)?, k);
-        let got = wide(&*distances.slice(s![row, ..])?)?;
+        let wanted = reference::nearest(&all, &wide(&queries.slice(s![row, ..])?)?, k);
+        let got = wide(&distances.slice(s![row, ..])?)?;
         let got = got.into_iter().zip(indices.slice(s![row, ..])?.to_vec()?);
         for ((distance, index), wanted) in got.zip(wanted) {
             ensure!(

@@ -73,8 +73,8 @@ fn the_splits_of_every_plan_cover_k_and_fit_the_card() {
         let options = MatmulOptions::new().alternative(alternative);
         let plan = MatmulPlan::new(&h100(), &product(&[m, k], &[k, n], dtype, options)).unwrap();
         let Some(cut) = plan.tiling.cut else { continue };
-        let lengths = (0..cut.count).map(|split| cut.lengths[usize::from(split >= cut.long)]);
-        let (total, last) = (lengths.clone().sum::<u64>(), lengths.last().unwrap());
+        let mut lengths = (0..cut.count).map(|split| cut.lengths[usize::from(split >= cut.long)]);
+        let (total, last) = (lengths.clone().sum::<u64>(), lengths.next_back().unwrap());
         assert!((total - last + 1..=total).contains(&(k as u64)), "{plan}");
         if let Technique::Wgmma(tile) = plan.technique {
             let clusters = 132 / u64::from(tile.kernel.info().bounds().cluster_blocks());

@@ -60,6 +60,10 @@ impl Turn<'_> {
 /// Writes `state` to the carrying ports if `is_leaving`, or else reads it from them, in words of `W`.
 #[cfg(target_arch = "nvptx64")]
 #[inline(always)]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "a port's number must be a constant, so the loop must unroll"
+)]
 fn carry_words<W: Word + Pod, S: Pod>(state: &mut S, is_leaving: bool) {
     let words: &mut [W] = bytemuck::cast_slice_mut(core::slice::from_mut(state));
     for i in 0..size_of::<S>() / size_of::<W>() {
