@@ -1,6 +1,6 @@
 //! Gathers programs for a GPU machine that has no Rust.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -9,9 +9,10 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 const MAX_BYTES: u64 = 54 << 20;
-/// Every program embeds all the PTX, so most travel compressed. These go under profilers and
-/// sanitizers, which want a real binary.
-const UNCOMPRESSED: [&str; 2] = ["suite", "versus"];
+/// Every program embeds all the PTX and most of the library. A dictionary that spans a whole program
+/// stores those once.
+const COMPRESS: &str = "xz --threads=1 --lzma2=preset=1,dict=64MiB";
+const ARCHIVE: &str = "programs.tar.xz";
 
 /// What to put into `target/bundle/`.
 #[derive(clap::Args)]
@@ -72,9 +73,10 @@ pub fn run(args: &Args) -> Result<()> {
         fs::remove_dir_all(&bundle).context("removing the old bundle")?;
     }
     fs::create_dir_all(&bundle)?;
-    for (name, file) in programs {
-        add(&file, &bundle, &name).with_context(|| format!("bundling {}", file.display()))?;
+    for (name, file) in &programs {
+        fs::copy(file, bundle.join(name)).with_context(|| format!("copying {}", file.display()))?;
     }
+    archive(&bundle, programs.iter().map(|(name, _)| name.as_str()))?;
     write_script(&bundle.join("test"), include_str!("bundle_test.sh"))?;
 
     let mut bytes = 0;
@@ -94,18 +96,17 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn add(program: &Path, bundle: &Path, name: &str) -> Result<()> {
-    if UNCOMPRESSED.contains(&name) {
-        fs::copy(program, bundle.join(name))?;
-        return Ok(());
-    }
-    let status = Command::new("gzip")
-        .stdin(File::open(program)?)
-        .stdout(File::create(bundle.join(format!("{name}.gz")))?)
+/// Moves the programs into one archive, and leaves for each a script that unpacks it.
+fn archive<'a>(bundle: &Path, mut names: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
+    let status = Command::new("tar")
+        .current_dir(bundle)
+        .args(["--create", "--file", ARCHIVE])
+        .args(["--use-compress-program", COMPRESS])
+        .args(names.clone())
         .status()
-        .context("starting gzip")?;
-    ensure!(status.success(), "gzip failed");
-    write_script(&bundle.join(name), include_str!("bundle_unpack.sh"))
+        .context("starting tar")?;
+    ensure!(status.success(), "tar and xz could not make the archive");
+    names.try_for_each(|name| write_script(&bundle.join(name), include_str!("bundle_unpack.sh")))
 }
 
 fn write_script(file: &Path, text: &str) -> Result<()> {

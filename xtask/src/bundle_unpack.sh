@@ -1,3 +1,9 @@
 #!/bin/sh
-# Replaces itself by the program of its name, which travels compressed, and runs that.
-gzip --decompress <"$0.gz" >"$0.$$" && chmod +x "$0.$$" && mv -f "$0.$$" "$0" && exec "$0" "$@"
+# Replaces this script and the others like it by the programs of their names, and runs this one.
+set -e
+here=$(dirname "$0")
+programs=$(mktemp -d "$here/.XXXXXX")
+tar --extract --xz --file "$here/programs.tar.xz" --directory "$programs"
+mv -f "$programs"/* "$here"
+rmdir "$programs"
+exec "$0" "$@"
