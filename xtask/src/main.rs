@@ -14,7 +14,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
-    /// Build gpuNormalize for Octave into target/mex/
+    /// Build gpuNormalize and gpuArray for Octave into target/mex/
     Mex(mex::Args),
     /// Build the kernels' PTX, or check the committed files
     Ptx(ptx::Args),

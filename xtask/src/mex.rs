@@ -1,4 +1,4 @@
-//! Builds `gpuNormalize` for Octave.
+//! Builds `gpuNormalize` and `gpuArray` for Octave.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-/// How to build `target/mex/gpuNormalize.mex`.
+/// How to build `target/mex`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Build without optimization, which is quicker
@@ -58,21 +58,56 @@ pub fn run(args: &Args) -> Result<()> {
         println!("{}", out.display());
         return Ok(());
     }
-    link(&out)
+    link(&out, &["--mex", "gpuNormalize.c"])?;
+    install_gpu_array(&sources.join("octave"), &out)?;
+    println!("{}", out.display());
+    Ok(())
 }
 
-fn link(folder: &Path) -> Result<()> {
+/// Puts `gpuArray` into a folder of `out` that only Octave finds, since MATLAB has its own.
+fn install_gpu_array(sources: &Path, out: &Path) -> Result<()> {
+    let folder = out.join("octave");
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    copy_folder(sources, &folder)?;
+    let entry = ["-I.", "octave/src/__warpkit__.cc", "-std=gnu++17"];
+    link(
+        out,
+        &[&entry[..], &["-o", "octave/__warpkit__.oct"]].concat(),
+    )?;
+    fs::rename(folder.join("PKG_ADD"), out.join("PKG_ADD"))?;
+    succeed(
+        Command::new("octave-cli")
+            .current_dir(folder.join("src"))
+            .args(["--norc", "--no-history", "--eval"])
+            .arg("write_methods ('../@gpuArray')"),
+    )?;
+    Ok(fs::remove_dir_all(folder.join("src"))?)
+}
+
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() {
+            copy_folder(&from, &to)?;
+        } else {
+            fs::copy(&from, to).with_context(|| format!("copying {}", from.display()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Compiles what `arguments` name in `folder`, and links it with the library there.
+fn link(folder: &Path, arguments: &[&str]) -> Result<()> {
     succeed(
         Command::new("mkoctfile")
             .current_dir(folder)
-            .args([
-                "--mex",
-                "--strip",
-                "-Wall",
-                "-Wextra",
-                "gpuNormalize.c",
-                "libwarpkit_mex.a",
-            ])
+            .args(["--strip", "-Wall", "-Wextra"])
+            .args(arguments)
+            .arg("libwarpkit_mex.a")
             // `clear` unloads the file, but Rust's threads and their destructors may outlast that.
             .args([
                 "-Wl,-z,nodelete",
@@ -80,9 +115,7 @@ fn link(folder: &Path) -> Result<()> {
                 "-Wl,--exclude-libs,ALL",
             ])
             .args(["-ldl", "-lpthread", "-lm"]),
-    )?;
-    println!("{}", folder.join("gpuNormalize.mex").display());
-    Ok(())
+    )
 }
 
 fn succeed(command: &mut Command) -> Result<()> {

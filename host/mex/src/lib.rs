@@ -1,13 +1,16 @@
-//! The C interface behind `gpuNormalize`. `warpkit.h` declares it and states each contract.
+//! The C interface behind `gpuNormalize` and `gpuArray`. `warpkit.h` declares it and states each
+//! contract.
 
+mod arrays;
 mod status;
 
 use std::ptr;
 
+pub use arrays::*;
 use status::{Failure, guard};
 pub use status::{Message, Status};
 use warpkit::ndarray::{ArrayView3, ArrayViewMut, Axis, Dimension, IntoDimension};
-use warpkit::{Device, DeviceRef, Real, StatsOptions};
+use warpkit::{Device, DeviceRef, Element, Real, StatsOptions};
 
 /// A column-major array seen as `before` x `length` x `after`.
 #[derive(Clone, Copy, Debug)]
@@ -126,7 +129,7 @@ unsafe fn normalize<T: Real>(
 /// # Safety
 ///
 /// `to` is null, or has room for `shape`, which is that of `array`, and is not otherwise in use.
-unsafe fn deliver<T: Real, D: Dimension>(
+unsafe fn deliver<T: Element, D: Dimension>(
     array: &DeviceRef<T>,
     shape: impl IntoDimension<Dim = D>,
     to: *mut T,

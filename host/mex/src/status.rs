@@ -20,6 +20,12 @@ pub enum Status {
     DeviceFailed,
     /// warpkit panicked.
     InternalError,
+    /// A handle names no array of this workspace.
+    StaleHandle,
+    /// The sizes of arrays do not fit together.
+    SizeMismatch,
+    /// The result would be complex.
+    ComplexResult,
 }
 
 /// A zero-terminated text.
@@ -35,10 +41,10 @@ impl Message {
     }
 }
 
-pub(crate) struct Failure(Status, String);
+pub(crate) struct Failure(pub Status, pub String);
 
 impl Failure {
-    pub fn invalid(reason: &str) -> Self {
+    pub fn invalid(reason: impl Into<String>) -> Self {
         Self(Status::InvalidArgument, reason.into())
     }
 }

@@ -75,6 +75,11 @@ impl KernelCache {
         self.compiled.load(Relaxed)
     }
 
+    /// How many launches have asked for a kernel.
+    pub fn launches(&self) -> u64 {
+        lock(&self.slots).clock
+    }
+
     /// Unloads every kernel that is not held.
     pub fn clear(&self, backend: &dyn Backend) {
         let evicted = lock(&self.slots).evict(u64::MAX);

@@ -96,6 +96,12 @@ impl Device {
         self.context().pasted.compiled()
     }
 
+    /// How often the kernels of [`compiled_kernels`](Self::compiled_kernels) have been launched.
+    #[doc(hidden)]
+    pub fn pasted_launches(&self) -> u64 {
+        self.context().pasted.launches()
+    }
+
     /// Refuses a `thing` that belongs to `other`, unless that is this device.
     #[inline]
     pub(crate) fn expect_same(&self, other: &Self, thing: &str) -> Result<()> {

@@ -34,6 +34,12 @@ fn range_len<T: Numeric>(start: T, end: T, step: T) -> Option<usize> {
 }
 
 impl Stream {
+    /// A scalar as an expression with no axes, so that it can be a method's receiver.
+    #[doc(hidden)]
+    pub fn scalar<T: Element>(&self, value: T) -> Expr<'static, T> {
+        Expr::new(IntoNode::<T>::into_node(value), self)
+    }
+
     /// Each element's number in row-major order.
     fn counting(&self, shape: &[usize]) -> Expr<'static, i64> {
         let layout = checked_count(shape).map(|_| Layout::row_major(shape));

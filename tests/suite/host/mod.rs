@@ -1,5 +1,6 @@
 //! Arrays, views, streams, memory and transfers.
 
+mod c_arrays;
 mod c_interface;
 mod host_to_host;
 mod memory;
