@@ -23,6 +23,9 @@ Cases:
   cumsum[-axisN]/TYPE/SHAPE               f16, bf16, f32, f64
   extract/TYPE/SHAPE, select-axisN/TYPE/SHAPE  u8, f16, f32, f64
   sum-labelsK/TYPE/SHAPE                  f32, f64; the rows have K labels
+  csr-sum-axisN/TYPE/RxCxE, csr-stats-axisN/TYPE/RxCxE, csr-matmul/TYPE/RxCxExN
+                                          f32, f64; E entries a row, and N dense columns
+  csr-uneven-...                          the same entries, among empty and very long rows
   stats[-narrow][-axisN]/TYPE/SHAPE       f32, f64; narrow is as on a card with slow f64
   normalize[-narrow][-axisN]/TYPE/SHAPE   the same
   softmax[-axisN]/TYPE/SHAPE              f16, bf16, f32, f64; by default along the last axis
@@ -47,7 +50,7 @@ Cases:
   first-call                              a new expression, up to its result
   cold-start                              a new process, up to its first result
 
-Sets: standard, small, fused, indexing, order, statistics, neighbors, ladder, sizes, shapes, filters, latency,
+Sets: standard, small, fused, indexing, sparse, order, statistics, neighbors, ladder, sizes, shapes, filters, latency,
 sustained, figures (those but small), kernels, textbook, textbook-small, tenfold, sweep, sweep-aligned,
 sweep-f32, sweep-f64, calibration, calibration-ampere";
 

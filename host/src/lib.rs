@@ -26,6 +26,8 @@
 //!
 //! `cuda`, off by default, adds GPUs on Linux. The binary needs only a driver, and still runs without one.
 //! To build with no CUDA toolkit, set `CUDA_LIBRARY_PATH` to a folder that has an empty `lib64/`.
+//!
+//! `sprs`, off by default, converts a [`CsrMatrix`] to and from that crate's matrices.
 
 // The modules form layers, which `tests/layers.rs` lists and enforces.
 mod array;
@@ -48,6 +50,7 @@ mod pca;
 mod plan;
 mod profile;
 mod program;
+mod sparse;
 mod transfer;
 
 pub use array::{DeviceArray, DeviceRef, DeviceView, DeviceViewMut, ManagedArray};
@@ -67,4 +70,5 @@ pub use out_of_core::{HostOptions, Progress, normalize_across};
 pub use pca::Pca;
 pub use plan::matmul::MatmulPlan;
 pub use profile::{MemoryOperation, Profile, ProfileEntry};
+pub use sparse::CsrMatrix;
 pub use transfer::PinnedArray;

@@ -21,7 +21,14 @@ const LAYERS: &[&[&str]] = &[
     &["device"],
     &["array", "plan"],
     &["ops", "expr"],
-    &["transfer", "custom", "out_of_core", "pca", "neighbors"],
+    &[
+        "transfer",
+        "custom",
+        "out_of_core",
+        "pca",
+        "neighbors",
+        "sparse",
+    ],
 ];
 
 /// These need no device, so they may use only the bottom layer.

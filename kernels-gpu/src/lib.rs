@@ -28,6 +28,7 @@ pub mod reduce;
 pub mod scan;
 pub mod score;
 pub mod sort;
+pub mod sparse;
 pub mod stats;
 pub mod textbook;
 pub mod transpose;
@@ -44,6 +45,9 @@ pub static MODULES: &[&Module] = &[
     &scan::MODULE,
     &index::MODULE,
     &sort::MODULE,
+    &sparse::ROWS,
+    &sparse::COLUMNS,
+    &sparse::PRODUCTS,
     &filter::FILTER,
     &gray::GRAY,
     &transpose::MODULE,

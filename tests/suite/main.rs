@@ -22,6 +22,7 @@ mod reductions;
 mod scans;
 mod scratch;
 mod softmax;
+mod sparse;
 mod stats;
 mod support;
 mod tensor_cores;

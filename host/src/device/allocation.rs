@@ -105,6 +105,11 @@ impl Allocation {
         work(&mut lock(&self.users).claimants)
     }
 
+    /// Whether a live recording uses it.
+    pub fn is_recorded(&self) -> bool {
+        self.with_claimants(|claimants| !claimants.is_empty())
+    }
+
     /// Makes later work on `stream` wait for what conflicts with `access`, or refuses it if another
     /// thread's recording does.
     pub fn order(&self, session: &Session<'_>, stream: &Stream, access: Access) -> Result<()> {

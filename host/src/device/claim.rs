@@ -35,6 +35,10 @@ impl Claimants {
         Err(Error::unnamed(ErrorKind::InvalidArgument, message))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn remove(&mut self, claimant: (ThreadId, Access)) {
         if let Some(index) = self.0.iter().position(|&known| known == claimant) {
             self.0.swap_remove(index);

@@ -11,7 +11,7 @@ use crate::ops::places::Places;
 
 /// What an array of integers stands for.
 #[derive(Clone, Copy)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// Positions along this axis, where a negative one counts from the end.
     Index(Axis),
     /// Labels, none of which is negative.
@@ -23,7 +23,7 @@ impl Role {
     ///
     /// # Errors
     /// If that is above `limit`. The message names the first that does not fit.
-    pub(super) fn count<I: Integer>(
+    pub(crate) fn count<I: Integer>(
         self,
         op: &'static str,
         integers: &DeviceRef<I>,

@@ -20,6 +20,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use graph::{Kind, Node};
+pub(crate) use indices::Role;
 use ndarray::Axis;
 pub use operand::Operand;
 pub use reductions::{Axes, SkipNan};

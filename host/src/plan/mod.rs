@@ -5,6 +5,7 @@ pub(crate) mod filter;
 pub(crate) mod fusion;
 pub(crate) mod matmul;
 pub(crate) mod neighbors;
+pub(crate) mod sparse;
 pub(crate) mod transpose;
 
 use std::num::NonZeroU32;

@@ -13,7 +13,7 @@ mod largest;
 pub mod merge;
 pub(crate) mod product;
 mod result;
-mod sum;
+pub(crate) mod sum;
 pub mod team;
 pub mod traversal;
 
@@ -72,10 +72,14 @@ impl<T: Word> Values<T> {
 
 /// Combines a batch's values in pairs, which is both shorter and more accurate than a chain.
 #[inline]
-fn pairwise<T: Copy>(mut values: [T; MAX_BATCH], combine: impl Fn(T, T) -> T) -> T {
-    for level in 0..MAX_BATCH.ilog2() {
-        for i in 0..MAX_BATCH / 2 {
-            if i < MAX_BATCH >> (level + 1) {
+pub(crate) fn pairwise<T: Copy, const N: usize>(
+    mut values: [T; N],
+    combine: impl Fn(T, T) -> T,
+) -> T {
+    const { assert!(N.is_power_of_two()) };
+    for level in 0..N.ilog2() {
+        for i in 0..N / 2 {
+            if i < N >> (level + 1) {
                 values[i] = combine(values[2 * i], values[2 * i + 1]);
             }
         }

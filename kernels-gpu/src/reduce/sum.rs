@@ -12,14 +12,14 @@ use crate::number::{Band, Real, two_sum};
 /// A sum, and what rounding has taken from it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Sum {
+pub(crate) struct Sum {
     sum: f64,
     rest: f64,
 }
 
 impl Sum {
     #[inline]
-    fn add_one(&mut self, value: f64) {
+    pub(crate) fn add_one(&mut self, value: f64) {
         let (sum, error) = two_sum(self.sum, value);
         self.sum = sum;
         self.rest += error;

@@ -13,6 +13,7 @@ mod order;
 mod pca;
 mod reductions;
 mod softmax;
+mod sparse;
 mod stats;
 mod textbook;
 
@@ -61,6 +62,7 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
         ),
         ("custom", "relu") if element == "f32" => custom::relu(bench, shape),
         ("custom", "relu") => bail!("the type is {element}, but must be f32"),
+        ("csr", name) => typed!(element, [f32, f64], sparse::prepare(bench, name, shape)),
         ("textbook", kernel) => textbook::prepare(bench, kernel, element, shape),
         ("gray", "") => typed!(element, [u8, f32], elementwise::gray(bench, shape)),
         ("call", "") => typed!(element, [f32, f64], latency::small_call(bench, shape)),

@@ -10,7 +10,7 @@ use warpkit::{NanPolicy, Real};
 use warpkit_workspace::number::{Number, normal, two_to};
 
 use crate::support::*;
-pub use model::{Request, check};
+pub use model::{Model, Request, check};
 
 fn check_random<T: Real + Number>(rng: &mut Rng) -> Result<()> {
     let rank = rng.usize(1..=4);

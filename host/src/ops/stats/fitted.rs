@@ -169,13 +169,27 @@ impl<T: Real> Stats<T> {
             let mut records = reserve(moments.len())?;
             records.extend(moments.iter().map(Moments::to_bytes));
             let uploaded = device.upload_slice(records.as_flattened())?;
-            // SAFETY: the upload has moments for each sample, and summarizing writes everything.
-            unsafe {
-                Self::build(op, device.stream(), shape, options, |views| {
-                    launch::summarize(op, &[uploaded.raw()], views, options)
-                })
-            }
+            // SAFETY: the upload has moments for each sample.
+            unsafe { Self::summarizing(op, uploaded.raw(), shape, options) }
         })
+    }
+
+    /// The statistics that have these `moments`, on their stream.
+    ///
+    /// # Safety
+    /// They are dense, with the bytes of valid moments for each element of `shape`.
+    pub(crate) unsafe fn summarizing(
+        op: &'static str,
+        moments: &RawView,
+        shape: &[usize],
+        options: StatsOptions,
+    ) -> Result<Self> {
+        // SAFETY: the caller vouches for the moments, and summarizing writes everything.
+        unsafe {
+            Self::build(op, moments.stream(), shape, options, |views| {
+                launch::summarize(op, &[moments], views, options)
+            })
+        }
     }
 
     /// The statistics of both arrays joined along the axis, with this one's options.
