@@ -45,6 +45,7 @@ Cases:
   custom-relu/f32/SHAPE                   a user's one-line elementwise kernel
   textbook-KERNEL/TYPE/SHAPE              against the tuned operation; f32, but u8 for gray
       KERNEL: vec-add, add-one, rgb-to-gray, matmul-tiled, stats, normalize
+  single-cell/f32/CELLSxGENESxENTRIES     from counts, so many to a cell, to 15 neighbours
   call/TYPE/SHAPE                         the host's cost of one add
   replayN/TYPE/SHAPE                      one replay of N recorded adds
   first-call                              a new expression, up to its result

@@ -16,6 +16,7 @@ use crate::{exit, output};
 
 const PROGRESS_PERIOD: Duration = Duration::from_secs(3);
 
+static STEP: Mutex<Option<&str>> = Mutex::new(None);
 static SHARE_DONE: Mutex<Option<f64>> = Mutex::new(None);
 
 /// Whether an argument names the standard output, which must then carry only the result.
@@ -81,15 +82,24 @@ pub fn report_progress(share: f64) {
     }
 }
 
+/// Names in those lines the step that now starts. Progress is from here on that step's.
+pub fn report_step(name: &'static str) {
+    if let (Ok(mut step), Ok(mut done)) = (STEP.lock(), SHARE_DONE.lock()) {
+        (*step, *done) = (Some(name), None);
+    }
+}
+
 fn show_progress() {
     let start = Instant::now();
     loop {
         thread::sleep(PROGRESS_PERIOD);
+        let step = STEP.lock().ok().and_then(|step| *step);
+        let step = step.map_or(String::new(), |step| format!(", {step}"));
         let share = SHARE_DONE.lock().ok().and_then(|share| *share);
         let share = share.map_or(String::new(), |share| {
             format!(", {:.0}% done", 100.0 * share)
         });
-        eprintln!("working: {} s{share}", start.elapsed().as_secs());
+        eprintln!("working: {} s{step}{share}", start.elapsed().as_secs());
     }
 }
 

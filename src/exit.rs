@@ -4,7 +4,7 @@
 #[cfg(unix)]
 pub use unix::remove_on_signal;
 
-/// Makes a failure to print or to allocate an exit with 1, and makes signals remove a draft.
+/// Makes a failure to print or to allocate an exit with 1, and makes signals remove drafts.
 pub fn install_handlers() {
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| match panic.payload_as_str() {
@@ -28,7 +28,7 @@ pub fn remove_on_signal(_: &std::path::Path) {}
 #[cfg(unix)]
 mod unix {
     use std::alloc::{GlobalAlloc, Layout, System};
-    use std::ffi::{CString, c_char, c_int};
+    use std::ffi::{CString, c_int};
     use std::os::unix::ffi::OsStrExt;
     use std::path::Path;
     use std::ptr;
@@ -36,14 +36,25 @@ mod unix {
 
     use libc::{SIG_DFL, SIG_IGN, SIGABRT, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ};
 
-    /// Null, or a C string that is never freed.
-    static DRAFT: AtomicPtr<c_char> = AtomicPtr::new(ptr::null_mut());
+    /// A link of a list that only grows, and is never freed.
+    struct Draft {
+        path: CString,
+        earlier: *mut Draft,
+    }
+
+    static LATEST_DRAFT: AtomicPtr<Draft> = AtomicPtr::new(ptr::null_mut());
     static ALLOCATION_FAILED: AtomicBool = AtomicBool::new(false);
 
-    /// Has the file removed if a signal ends the program. It takes the place of the last one named.
+    /// Has the file, or the folder if it is empty, removed if a signal ends the program. The last
+    /// one named goes first.
     pub fn remove_on_signal(path: &Path) {
         if let Ok(path) = CString::new(path.as_os_str().as_bytes()) {
-            DRAFT.store(path.into_raw(), Ordering::Release);
+            let earlier = ptr::null_mut();
+            let draft = Box::leak(Box::new(Draft { path, earlier }));
+            LATEST_DRAFT.update(Ordering::AcqRel, Ordering::Acquire, |latest| {
+                draft.earlier = latest;
+                &raw mut *draft
+            });
         }
     }
 
@@ -67,12 +78,14 @@ mod unix {
 
     extern "C" fn on_signal(signal: c_int) {
         const MESSAGE: &str = "error: out of memory\n";
-        let draft = DRAFT.load(Ordering::Acquire);
+        let mut next = LATEST_DRAFT.load(Ordering::Acquire);
         // SAFETY: POSIX lists these functions as async-signal-safe. `remove_on_signal` stores only
-        // C strings that it has leaked, and the length written is that of `MESSAGE`.
+        // links that it has leaked, and the length written is that of `MESSAGE`.
         unsafe {
-            if !draft.is_null() {
-                libc::unlink(draft);
+            while let Some(draft) = next.as_ref() {
+                libc::unlink(draft.path.as_ptr());
+                libc::rmdir(draft.path.as_ptr());
+                next = draft.earlier;
             }
             if signal == SIGABRT && ALLOCATION_FAILED.load(Ordering::Relaxed) {
                 libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());

@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod cli;
+pub mod counts;
 mod exit;
 pub mod images;
 pub mod memory;
@@ -10,4 +11,5 @@ pub mod npy;
 pub mod number;
 pub mod output;
 pub mod reference;
+pub mod single_cell;
 pub mod textbook;

@@ -15,11 +15,7 @@ pub fn write_whole(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> Result<()>,
 ) -> Result<()> {
-    let fill = |sink: &mut dyn Write| -> Result<()> {
-        let mut writer = BufWriter::new(sink);
-        write(&mut writer)?;
-        Ok(writer.flush()?)
-    };
+    let fill = |sink: &mut dyn Write| buffered(sink, write);
     let result = if is_standard_output(path) {
         fill(&mut io::stdout().lock())
     } else if path.metadata().is_ok_and(|file| !file.is_file()) {
@@ -31,7 +27,91 @@ pub fn write_whole(
             draft.commit()
         })
     };
-    result.with_context(|| format!("cannot write {}", path.display()))
+    result.with_context(|| cannot_write(path))
+}
+
+fn buffered(
+    sink: &mut dyn Write,
+    write: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> Result<()>,
+) -> Result<()> {
+    let mut writer = BufWriter::new(sink);
+    write(&mut writer)?;
+    Ok(writer.flush()?)
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+/// Drafts of several files of one folder, none of which appears until all are whole. Without
+/// [`commit`](Self::commit), the folders that were made for them are removed again.
+pub struct DraftFolder {
+    path: PathBuf,
+    drafts: Vec<(PathBuf, Draft)>,
+    /// Outermost first.
+    made: Vec<PathBuf>,
+}
+
+impl DraftFolder {
+    /// Makes the folder if need be, and tries whether files can be made in it.
+    pub fn new(path: &Path) -> Result<Self> {
+        let mut folder = Self {
+            path: path.to_owned(),
+            drafts: Vec::new(),
+            made: Vec::new(),
+        };
+        let mut make = || {
+            let path = std::path::absolute(path)?;
+            for level in Vec::from_iter(path.ancestors()).into_iter().rev() {
+                if !level.exists() {
+                    std::fs::create_dir(level)?;
+                    exit::remove_on_signal(level);
+                    folder.made.push(level.to_owned());
+                }
+            }
+            ensure!(path.is_dir(), "it is not a folder");
+            Ok(tempfile::tempfile_in(path).map(drop)?)
+        };
+        make().with_context(|| cannot_write(path))?;
+        Ok(folder)
+    }
+
+    /// Gives a draft of the file called `name` what `write` writes.
+    pub fn add(
+        &mut self,
+        name: &str,
+        write: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> Result<()>,
+    ) -> Result<()> {
+        let path = self.path.join(name);
+        let draft = Draft::new(&path).and_then(|draft| {
+            buffered(&mut draft.file.as_file(), write)?;
+            // A full disk must show before the first file is replaced.
+            draft.file.as_file().sync_all()?;
+            Ok(draft)
+        });
+        let draft = draft.with_context(|| cannot_write(&path))?;
+        self.drafts.push((path, draft));
+        Ok(())
+    }
+
+    /// Puts every draft in its file's place.
+    pub fn commit(mut self) -> Result<()> {
+        for (path, draft) in self.drafts.drain(..) {
+            draft.commit().with_context(|| cannot_write(&path))?;
+        }
+        self.made.clear();
+        Ok(())
+    }
+}
+
+impl Drop for DraftFolder {
+    fn drop(&mut self) {
+        self.drafts.clear();
+        for folder in self.made.iter().rev() {
+            // It stays if something else has been put in it.
+            let _ = std::fs::remove_dir(folder);
+        }
+    }
 }
 
 /// A hidden file beside an output, which takes the output's place on [`commit`](Self::commit).

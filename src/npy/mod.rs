@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ndarray::{ArrayD, ArrayRef, Dimension, ShapeBuilder};
+use warpkit::Element;
 
 use crate::memory;
 use crate::number::Number;
@@ -148,14 +149,20 @@ fn has_magic_at(file: &mut File, offset: u64) -> bool {
 
 /// Writes a row-major file, or leaves `path` as it was.
 pub fn write<T: Number, D: Dimension>(path: &Path, array: &ArrayRef<T, D>) -> Result<()> {
-    write_whole(path, |file| {
-        file.write_all(&header_bytes::<T>(array.shape())?)?;
-        match array.as_slice() {
-            Some(elements) => file.write_all(bytemuck::cast_slice(elements))?,
-            None => array
-                .iter()
-                .try_for_each(|x| file.write_all(bytemuck::bytes_of(x)))?,
-        }
-        Ok(())
-    })
+    write_whole(path, |file| write_to(file, array))
+}
+
+/// Writes the bytes of a row-major file.
+pub fn write_to<T: Element, D: Dimension>(
+    file: &mut impl Write,
+    array: &ArrayRef<T, D>,
+) -> Result<()> {
+    file.write_all(&header_bytes::<T>(array.shape())?)?;
+    match array.as_slice() {
+        Some(elements) => file.write_all(bytemuck::cast_slice(elements))?,
+        None => array
+            .iter()
+            .try_for_each(|x| file.write_all(bytemuck::bytes_of(x)))?,
+    }
+    Ok(())
 }

@@ -2,12 +2,14 @@
 //! does not, and needs `cargo build --examples` first.
 
 mod arrays;
+mod counts;
 #[cfg(target_os = "linux")]
 mod failures;
 mod images;
 mod kmeans;
 #[cfg(unix)]
 mod outputs;
+mod single_cell;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -16,7 +18,7 @@ use std::process::{Command, Output};
 
 use tempfile::TempDir;
 
-const CHECKED: [&str; 10] = [
+const CHECKED: [&str; 11] = [
     "vec_add",
     "add_one",
     "rgb_to_gray",
@@ -27,6 +29,7 @@ const CHECKED: [&str; 10] = [
     "heat",
     "edges",
     "kmeans",
+    "single_cell",
 ];
 
 /// An empty working folder.

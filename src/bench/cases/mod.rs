@@ -12,6 +12,7 @@ mod neighbors;
 mod order;
 mod pca;
 mod reductions;
+mod single_cell;
 mod softmax;
 mod sparse;
 mod stats;
@@ -61,7 +62,10 @@ pub fn prepare(bench: &Bench, name: &str) -> Result<Contest> {
             elementwise::add_one(bench, shape)
         ),
         ("custom", "relu") if element == "f32" => custom::relu(bench, shape),
-        ("custom", "relu") => bail!("the type is {element}, but must be f32"),
+        ("single", "cell") if element == "f32" => single_cell::single_cell(bench, shape),
+        ("custom", "relu") | ("single", "cell") => {
+            bail!("the type is {element}, but must be f32")
+        }
         ("csr", name) => typed!(element, [f32, f64], sparse::prepare(bench, name, shape)),
         ("textbook", kernel) => textbook::prepare(bench, kernel, element, shape),
         ("gray", "") => typed!(element, [u8, f32], elementwise::gray(bench, shape)),
