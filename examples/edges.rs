@@ -43,7 +43,7 @@ fn main() -> ExitCode {
 fn edges(image: &DeviceRef<f32>) -> Result<DeviceArray<u8>> {
     let gray = match image.shape()[2] {
         3.. => image.rgb_to_gray()?,
-        _ => image.index_axis(Axis(2), 0)?.to_owned()?,
+        _ => image.index_axis(Axis(2), 0)?.to_contiguous()?,
     };
     let binomial = array![[1.0, 4.0, 6.0, 4.0, 1.0]] / 16.0;
     let blurred = gray.correlate(&binomial.t().dot(&binomial))?;

@@ -146,7 +146,7 @@ fn planted(device: &Device, k: usize) -> Result<DeviceArray<f64>> {
     let noise = device.random_normal::<f64>(&[size, k, columns], 1)?;
     let centres = device.random_normal::<f64>(&[k, columns], 2)?;
     let points = (noise.lazy() * 0.001 + centres.lazy() * 10.0).eval()?;
-    Ok(points.reshape(&[size * k, columns])?.to_owned()?)
+    Ok(points.reshape(&[size * k, columns])?.to_contiguous()?)
 }
 
 fn check_planted(labels: &[i64], sizes: &[i64]) -> Result<()> {

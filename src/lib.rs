@@ -13,3 +13,8 @@ pub mod output;
 pub mod reference;
 pub mod single_cell;
 pub mod textbook;
+
+/// Runs that page's samples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/from-ndarray.md")]
+struct FromNdarray;

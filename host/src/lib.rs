@@ -1,13 +1,15 @@
-//! GPU kernels written in Rust, with a safe API over ndarray.
+//! ndarray on the GPU, with every kernel written in Rust.
 //!
 //! ```
 //! use warpkit::Device;
 //! use warpkit::ndarray::{Array2, array};
 //!
 //! let device = Device::auto()?;
-//! let a = device.upload(&array![[1.0f32, 2.0], [3.0, 4.0]])?;
-//! let c: Array2<f32> = a.matmul(&a)?.add(&a)?.download()?;
-//! assert_eq!(c, array![[8.0, 12.0], [18.0, 26.0]]);
+//! let x = device.upload(&array![[3.0f32, 5.0], [8.0, 0.0]])?;
+//! let y = device.upload(&array![[4.0f32, 12.0], [6.0, 1.0]])?;
+//! let lengths = (x.lazy() * &x + y.lazy() * &y).sqrt().eval()?; // one kernel
+//! let product: Array2<f32> = lengths.matmul(&x.t())?.download()?;
+//! assert_eq!(product, array![[80.0, 40.0], [35.0, 80.0]]);
 //! # warpkit::Result::Ok(())
 //! ```
 //!

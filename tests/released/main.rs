@@ -6,7 +6,7 @@ use std::mem::offset_of;
 
 use anyhow::Result;
 use cases::{CASES, HUGE, TINY, WHOLE, moments_of};
-use warpkit::Moments;
+use warpkit::{Device, DeviceView, Moments};
 use warpkit_mex::{Message, Shape, Status};
 use warpkit_workspace::reference::check;
 
@@ -14,6 +14,14 @@ fn stored() -> Result<Vec<Moments>> {
     let records = include_bytes!("moments.bin").chunks(40);
     assert_eq!(records.len(), CASES.len());
     Ok(records.map(Moments::from_bytes).collect::<Result<_, _>>()?)
+}
+
+#[test]
+fn to_owned_of_a_view_is_a_view() -> Result<()> {
+    let x = Device::cpu().zeros::<f32>(&[2])?;
+    let view: DeviceView<'_, f32> = x.view().to_owned();
+    assert_eq!(view.as_device_ptr(), x.as_device_ptr());
+    Ok(())
 }
 
 #[test]

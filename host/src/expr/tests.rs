@@ -67,7 +67,7 @@ fn cases() -> impl IntoIterator<Item = (&'static str, Case)> {
         "stencil" f32: |x| stencil(&x);
         "transposed" f32: |x| x.slice(s![.., ..160])?.add(&x.slice(s![.., 96..])?.t());
         "column" f32: |x| x.reshape(&[4096, 10])?.div(&x.reshape(&[4096, 10])?.slice(s![.., ..1])?);
-        "reversed" f64: |x| x.reshape(&[4, 5, 8, 256])?.slice(s![..;-1, .., ..;2, ..3])?.to_owned();
+        "reversed" f64: |x| x.reshape(&[4, 5, 8, 256])?.slice(s![..;-1, .., ..;2, ..3])?.to_contiguous();
         "enormous" f32: |x| enormous(&x);
         "random" f32: |x| x.device().random_normal::<f32>(&[100], 1);
         "sum" f32: |x| x.sum();
@@ -117,7 +117,7 @@ fn cases() -> impl IntoIterator<Item = (&'static str, Case)> {
         "normalize-columns" f32: |x| x.normalize_with(StatsOptions::new().axis(Axis(0)));
         "normalize-wide" f64: |x| x.reshape(&[2, 20480])?.normalize_with(StatsOptions::new().axis(Axis(0)).clip(3.0));
         "normalize-fitted" f32: |x| x.stats()?.normalize(&x);
-        "normalize-long" f32: |x| x.broadcast(&[8, 160, 256])?.to_owned()?.normalize();
+        "normalize-long" f32: |x| x.broadcast(&[8, 160, 256])?.to_contiguous()?.normalize();
         "normalize-f64" f64: |x| x.normalize();
         "normalize-rows" f32: |x| long_rows(&x)?.normalize_with(along_rows());
         "normalize-short" f32: |x| x.reshape(&[40960])?.slice(s![..40000])?.reshape(&[800, 50])?.normalize_with(along_rows());

@@ -5,7 +5,7 @@ use warpkit_kernels::walk::Walk;
 
 use super::fused::Fused;
 use super::{expect_output, pointer};
-use crate::array::{DeviceArray, DeviceRef, DeviceView, RawView};
+use crate::array::{DeviceArray, DeviceRef, RawView};
 use crate::element::Element;
 use crate::error::{Result, during};
 use crate::plan::{axes, transpose};
@@ -65,7 +65,16 @@ impl<T: Element> DeviceRef<T> {
         self.copied("to_contiguous")
     }
 
-    /// ndarray's name for [`to_contiguous`](Self::to_contiguous).
+    /// ndarray's name for [`to_contiguous`](Self::to_contiguous). On a [`DeviceView`](crate::DeviceView),
+    /// Rust finds `ToOwned` first, which copies only the view: call `to_contiguous` there.
+    ///
+    /// ```
+    /// let x = warpkit::Device::auto()?.upload_slice(&[1, 2])?;
+    /// let mut copy = x.to_owned()?;
+    /// copy.fill(0)?;
+    /// assert_eq!(x.to_vec()?, [1, 2]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn to_owned(&self) -> Result<DeviceArray<T>> {
         self.copied("to_owned")
     }
@@ -134,12 +143,5 @@ impl<T: Element> DeviceRef<T> {
         during("cast_into", || expect_output(out.raw(), self.shape()))?;
         // SAFETY: `out` is borrowed mutably, so it does not overlap this array.
         unsafe { copy("cast_into", self.raw(), out.raw()) }
-    }
-}
-
-impl<T: Element> DeviceView<'_, T> {
-    /// As [`DeviceRef::to_owned`]. To copy only the view, call `clone`.
-    pub fn to_owned(&self) -> Result<DeviceArray<T>> {
-        DeviceRef::to_owned(self)
     }
 }

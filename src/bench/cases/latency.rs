@@ -58,9 +58,12 @@ pub fn replay<T: Float + Number>(bench: &Bench, shape: &[usize], count: usize) -
 /// The README's first program.
 fn first_result() -> Result<()> {
     let device = Device::auto()?;
-    let a = device.upload(&array![[1.0f32, 2.0], [3.0, 4.0]])?;
-    let c: Array2<f32> = a.matmul(&a)?.add(&a)?.download()?;
-    ensure!(c == array![[8.0, 12.0], [18.0, 26.0]], "the result is {c}");
+    let x = device.upload(&array![[3.0f32, 5.0], [8.0, 0.0]])?;
+    let y = device.upload(&array![[4.0f32, 12.0], [6.0, 1.0]])?;
+    let lengths = (x.lazy() * &x + y.lazy() * &y).sqrt().eval()?;
+    let product: Array2<f32> = lengths.matmul(&x.t())?.download()?;
+    let wanted = array![[80.0, 40.0], [35.0, 80.0]];
+    ensure!(product == wanted, "the result is {product}");
     Ok(())
 }
 

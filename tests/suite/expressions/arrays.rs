@@ -15,7 +15,7 @@ fn axes_are_inserted_and_indexed_as_in_ndarray() -> Result<()> {
     for axis in (0..3).map(Axis) {
         let inserted = x.t().insert_axis(axis)?.download::<IxDyn>()?;
         assert_eq!(inserted, host.t().insert_axis(axis));
-        let indexed = x.t().index_axis(axis, 1)?.to_owned()?;
+        let indexed = x.t().index_axis(axis, 1)?.to_contiguous()?;
         assert!(indexed.is_contiguous());
         assert_eq!(indexed.download::<IxDyn>()?, host.t().index_axis(axis, 1));
     }
