@@ -1,7 +1,8 @@
 //! How a warp shares rows of any lengths.
 //!
 //! A warp takes 32 rows at a time, one for each lane. Each lane goes through its own row if that is
-//! short. The whole warp then goes through each long one, with coalesced loads.
+//! short. Teams of eight lanes then go through those of medium length, four at a time, and the whole
+//! warp through each that is left.
 
 use bytemuck::{Pod, Zeroable};
 use warpkit_std::warp::{self, WARP_SIZE};
@@ -13,6 +14,12 @@ use crate::vector::read_elements;
 
 /// The most entries that a lane takes alone.
 const SHORT: u32 = 24;
+/// The most entries that a team takes.
+const MEDIUM: u32 = 256;
+/// The teams of a warp. They take its lanes in turn, so that consecutive rows fall to different ones.
+const TEAMS: u32 = 4;
+/// A bit for each lane of the first team.
+const FIRST_TEAM: u32 = u32::MAX / ((1 << TEAMS) - 1);
 
 /// Consecutive entries of one row.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -83,15 +90,15 @@ pub(super) fn reduce_parts<P: Partial, const N: usize>(
     add: impl Fn(&mut P, Batch<N>),
 ) -> P {
     let lane = warp::lane_id();
-    let mut waiting = warp::warp_vote_ballot(own.length > SHORT);
     let mut batch = Batch {
         first: own.first,
-        // The hint keeps one copy of the loop for both steps.
+        // The hint keeps one copy of the loop for all steps.
         step: hint::opaque(1),
         count: if own.length > SHORT { 0 } else { own.length },
         row: own.row,
     };
-    let (mut owner, mut result) = (lane, P::zeroed());
+    let (mut is_served, mut result) = (true, P::zeroed());
+    let mut waiting = warp::warp_vote_ballot(own.length > SHORT);
     loop {
         let mut state = P::zeroed();
         while batch.count > 0 {
@@ -101,25 +108,34 @@ pub(super) fn reduce_parts<P: Partial, const N: usize>(
             batch.first += u64::from(batch.step * N as u32);
             batch.count = batch.count.saturating_sub(N as u32);
         }
-        let mut distance = batch.step / 2;
-        while distance > 0 && size_of::<P>() > 0 {
+        let mut distance = WARP_SIZE / 2;
+        while distance * batch.step >= WARP_SIZE && size_of::<P>() > 0 {
             state = state.merge(warp::warp_shuffle_xor(state, distance));
             distance /= 2;
         }
-        if lane == owner {
+        if is_served {
             result = state;
         }
         if waiting == 0 {
             return result;
         }
-        owner = waiting.trailing_zeros();
-        waiting &= waiting - 1;
-        let long = warp::warp_shuffle_idx(own, owner);
+        let medium = waiting & warp::warp_vote_ballot(own.length <= MEDIUM);
+        // Teams pay where a lane has many loads in flight, and there is a row for each of them.
+        let (choice, team_shift) = match N > 1 && medium.count_ones() >= TEAMS {
+            true => (medium & (FIRST_TEAM << (lane % TEAMS)), TEAMS.ilog2()),
+            false => (waiting, 0),
+        };
+        let owner = choice.trailing_zeros();
+        is_served = lane == owner;
+        waiting ^= warp::warp_vote_ballot(is_served);
+        let part = warp::warp_shuffle_idx(own, owner % WARP_SIZE);
+        let (member, step) = (lane >> team_shift, WARP_SIZE >> team_shift);
+        let count = ((part.length + (step - 1) - member) << team_shift) / WARP_SIZE;
         batch = Batch {
-            first: long.first + u64::from(lane),
-            step: WARP_SIZE,
-            count: (long.length + (WARP_SIZE - 1) - lane) / WARP_SIZE,
-            row: long.row,
+            first: part.first + u64::from(member),
+            step,
+            count: if choice == 0 { 0 } else { count },
+            row: part.row,
         };
     }
 }

@@ -30,7 +30,7 @@ enum Kind {
     Small,
     /// Rows of similar lengths, and more columns than a tile's band.
     Even,
-    /// Runs of empty rows, short ones, and a few full ones.
+    /// Runs of empty rows, of short and of medium ones, and a few full ones.
     Skewed,
     /// More columns than a block has room for.
     Wide,
@@ -72,6 +72,7 @@ impl Sample {
                 Kind::Small => (density * rng.usize(..=2 * shape[1]) as f64) as usize,
                 Kind::Even => rng.usize(10..50),
                 Kind::Skewed if row % 71 == 5 => shape[1],
+                Kind::Skewed if row % 71 < 12 => rng.usize(20..330),
                 Kind::Skewed => (row / 40 % 2) * rng.usize(..4),
                 Kind::Wide => pick(rng, &[300, 400, 2_500]),
                 Kind::Scattered => rng.usize(..9),
