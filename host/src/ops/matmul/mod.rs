@@ -206,7 +206,7 @@ impl<T: Float> DeviceRef<T> {
     /// use warpkit::{Device, MatmulOptions};
     ///
     /// let device = Device::auto()?;
-    /// let (x, mut out) = (device.full(&[2, 2], 1.0f64)?, device.zeros(&[2, 2])?);
+    /// let (x, mut out) = (device.full(&[2, 2], 1.0f64)?, device.zeros::<f64>(&[2, 2])?);
     /// let by_row = device.upload(&warpkit::ndarray::array![[10.0], [20.0]])?;
     /// x.matmul_add_into(&x, &by_row, &mut out, MatmulOptions::new())?;
     /// assert_eq!(out.to_vec()?, [12.0, 12.0, 22.0, 22.0]);
