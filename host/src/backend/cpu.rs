@@ -21,6 +21,8 @@ use crate::program::Recipe;
 
 pub(crate) struct Settings {
     pub compute_capability: (u32, u32),
+    pub multiprocessors: u32,
+    pub l2_bytes: usize,
     pub checked: bool,
     /// Where the counts go, if launches are profiled.
     pub recorder: Option<Recorder>,
@@ -31,6 +33,8 @@ pub(crate) struct Settings {
 impl Settings {
     pub const HOPPER: Self = Self {
         compute_capability: (9, 0),
+        multiprocessors: 4,
+        l2_bytes: 4 << 20,
         checked: false,
         recorder: None,
         fallback: None,
@@ -40,6 +44,8 @@ impl Settings {
 pub(crate) fn open(settings: Settings) -> Context {
     let Settings {
         compute_capability,
+        multiprocessors,
+        l2_bytes,
         checked,
         recorder,
         fallback,
@@ -52,9 +58,9 @@ pub(crate) fn open(settings: Settings) -> Context {
         },
         name: "CPU simulator".into(),
         compute_capability,
-        multiprocessors: 4,
+        multiprocessors,
         multiprocessor: Multiprocessor::typical(compute_capability),
-        l2_bytes: 4 << 20,
+        l2_bytes,
         total_memory: host_memory::total(),
     };
     let simulator = Simulator {

@@ -152,12 +152,30 @@ impl Device {
                 let context = cuda::open(ordinal, Some(compute_capability))?;
                 Stream::new(Arc::new(context), None).map(Self)
             }
-            ref identity => Ok(Self::simulator(cpu::Settings {
+            Identity::Gpu { .. } => Ok(Self::simulator(cpu::Settings {
                 compute_capability,
-                checked: matches!(identity, Identity::Simulator { checked: true, .. }),
+                ..cpu::Settings::HOPPER
+            })),
+            Identity::Simulator { checked, .. } => Ok(Self::simulator(cpu::Settings {
+                compute_capability,
+                multiprocessors: self.info().multiprocessors,
+                l2_bytes: self.info().l2_bytes,
+                checked,
                 ..cpu::Settings::HOPPER
             })),
         }
+    }
+
+    /// For tests: a simulator that makes an H100's plans, checked if this device is.
+    #[doc(hidden)]
+    pub fn simulating_an_h100(&self) -> Self {
+        let identity = &self.info().identity;
+        Self::simulator(cpu::Settings {
+            multiprocessors: 132,
+            l2_bytes: 50 << 20,
+            checked: matches!(identity, Identity::Simulator { checked: true, .. }),
+            ..cpu::Settings::HOPPER
+        })
     }
 
     fn simulator(settings: cpu::Settings) -> Self {

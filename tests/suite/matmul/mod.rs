@@ -60,7 +60,7 @@ fn in_every_format<'a>(
     make: &(dyn Fn(Format, usize, bool, &mut Rng) -> Problem<'a> + Sync),
 ) -> Result<()> {
     let device = device_for(kernel);
-    let on_gpu = !device.info().is_simulator() && !crate::support::small_sizes();
+    let on_gpu = has_gpu_sizes(&device);
     let count = if on_gpu { gpu } else { simulator };
     let check_format = |index: usize, format| {
         for_each(index * count..(index + 1) * count, |number, rng| {

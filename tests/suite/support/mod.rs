@@ -24,7 +24,13 @@ const MAX_FAILURES: usize = 4;
 
 /// The device under test.
 pub fn device() -> &'static Device {
-    static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::auto().expect("the device opens"));
+    static DEVICE: LazyLock<Device> = LazyLock::new(|| {
+        let device = Device::auto().expect("the device opens");
+        if device.info().is_simulator() && has_gpu_sizes(&device) {
+            return device.simulating_an_h100();
+        }
+        device
+    });
     &DEVICE
 }
 
@@ -34,17 +40,23 @@ pub fn simulator() -> &'static Device {
     &SIMULATOR
 }
 
-/// Whether `WARPKIT_SMALL` gives a GPU the simulator's sizes, for sanitizers that are as slow.
-pub fn small_sizes() -> bool {
-    std::env::var_os("WARPKIT_SMALL").is_some()
+/// Whether tests on `device` take a GPU's sizes. `WARPKIT_SMALL` denies them to a GPU, for slow
+/// sanitizers. `WARPKIT_LARGE` gives them to the simulator, to repeat a case that failed on a GPU.
+pub fn has_gpu_sizes(device: &Device) -> bool {
+    let is_set = |name| std::env::var_os(name).is_some();
+    if device.info().is_simulator() {
+        is_set("WARPKIT_LARGE")
+    } else {
+        !is_set("WARPKIT_SMALL")
+    }
 }
 
 /// Picks a size: the simulator is slow, and a GPU needs far more to fill it.
 pub fn scaled<T>(simulator: T, gpu: T) -> T {
-    if device().info().is_simulator() || small_sizes() {
-        simulator
-    } else {
+    if has_gpu_sizes(device()) {
         gpu
+    } else {
+        simulator
     }
 }
 
