@@ -227,27 +227,67 @@ impl<T: Element> DeviceRef<T> {
     }
 
     /// As [`permuted_axes`](Self::permuted_axes), for writing.
+    ///
+    /// ```
+    /// let mut x = warpkit::Device::auto()?.zeros::<i32>(&[2, 2])?;
+    /// x.permuted_axes_mut(&[1, 0])?.upload_from(&warpkit::ndarray::array![[1, 2], [3, 4]])?;
+    /// assert_eq!(x.to_vec()?, [1, 3, 2, 4]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn permuted_axes_mut(&mut self, order: &[usize]) -> Result<DeviceViewMut<'_, T>> {
         self.permuted_axes(order).map(DeviceView::assume_exclusive)
     }
 
     /// As [`insert_axis`](Self::insert_axis), for writing.
+    ///
+    /// ```
+    /// # use warpkit::ndarray::Axis;
+    /// let mut x = warpkit::Device::auto()?.zeros::<i32>(&[2])?;
+    /// x.insert_axis_mut(Axis(1))?.upload_from(&warpkit::ndarray::array![[1], [2]])?;
+    /// assert_eq!(x.to_vec()?, [1, 2]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn insert_axis_mut(&mut self, axis: Axis) -> Result<DeviceViewMut<'_, T>> {
         self.insert_axis(axis).map(DeviceView::assume_exclusive)
     }
 
     /// As [`index_axis`](Self::index_axis), for writing.
+    ///
+    /// ```
+    /// # use warpkit::ndarray::Axis;
+    /// let mut x = warpkit::Device::auto()?.zeros::<i32>(&[2, 2])?;
+    /// x.index_axis_mut(Axis(1), 0)?.fill(7)?;
+    /// assert_eq!(x.to_vec()?, [7, 0, 7, 0]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn index_axis_mut(&mut self, axis: Axis, index: usize) -> Result<DeviceViewMut<'_, T>> {
         self.index_axis(axis, index)
             .map(DeviceView::assume_exclusive)
     }
 
     /// As [`reshape`](Self::reshape), for writing.
+    ///
+    /// ```
+    /// # use warpkit::ndarray::Axis;
+    /// let mut x = warpkit::Device::auto()?.zeros::<i32>(&[4])?;
+    /// x.reshape_mut(&[2, 2])?.index_axis_mut(Axis(0), 1)?.fill(7)?;
+    /// assert_eq!(x.to_vec()?, [0, 0, 7, 7]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn reshape_mut(&mut self, shape: &[usize]) -> Result<DeviceViewMut<'_, T>> {
         self.reshape(shape).map(DeviceView::assume_exclusive)
     }
 
     /// As [`split_at`](Self::split_at), for writing. The halves may go to different threads.
+    ///
+    /// ```
+    /// # use warpkit::ndarray::Axis;
+    /// let mut x = warpkit::Device::auto()?.upload_slice(&[1, 2, 10, 20])?;
+    /// let (mut front, back) = x.split_at_mut(Axis(0), 2)?;
+    /// front.add_in_place(&back)?;
+    /// assert_eq!(x.to_vec()?, [11, 22, 10, 20]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn split_at_mut(
         &mut self,
         axis: Axis,
@@ -258,6 +298,14 @@ impl<T: Element> DeviceRef<T> {
     }
 
     /// As [`on`](Self::on), for writing.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let mut x = device.zeros::<i32>(&[2])?;
+    /// x.on_mut(&device.new_stream()?)?.fill(7)?;
+    /// assert_eq!(x.to_vec()?, [7, 7]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn on_mut(&mut self, stream: &Stream) -> Result<DeviceViewMut<'_, T>> {
         self.on(stream).map(DeviceView::assume_exclusive)
     }

@@ -51,6 +51,14 @@ impl Device {
     }
 
     /// Restarts [`MemoryUsage::peak`] from what is in use now.
+    ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// drop(device.zeros::<f32>(&[1000])?);
+    /// device.reset_peak_memory();
+    /// assert_eq!(device.memory()?.peak(), 0);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn reset_peak_memory(&self) {
         self.context().ledger.reset_peak();
     }

@@ -112,6 +112,17 @@ impl Stream {
     /// Arrays are ordered without this. Waiting for an earlier event can allow more overlap,
     /// because the automatic wait covers all that the other stream has been given.
     ///
+    /// ```
+    /// let device = warpkit::Device::auto()?;
+    /// let (first, second) = (device.new_stream()?, device.new_stream()?);
+    /// let x = first.full(&[2], 1.0f32)?;
+    /// let filled = first.record()?;
+    /// second.wait(&filled)?;
+    /// second.synchronize()?;
+    /// assert!(filled.is_complete()?);
+    /// # warpkit::Result::Ok(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`DeviceMismatch`](crate::ErrorKind::DeviceMismatch) for another device's event.

@@ -23,6 +23,31 @@ impl<'a, T: Element> Expr<'a, T> {
     }
 }
 
+/// A doctest of one method on an array `x`. Its result is `==` or `near` some values, or `is` a mask.
+macro_rules! example {
+    ($x:tt.$method:ident $arguments:tt $relation:tt $wanted:tt) => {
+        concat!(
+            "\n\n```\n",
+            "let x = warpkit::Device::auto()?.upload_slice(&", stringify!($x), ")?;\n",
+            "let y = x.lazy().", stringify!($method), stringify!($arguments), ".eval()?;\n",
+            example!(@ $relation $wanted),
+            "\n# warpkit::Result::Ok(())\n```"
+        )
+    };
+    (@ == $wanted:tt) => {
+        concat!("assert_eq!(y.to_vec()?, ", stringify!($wanted), ");")
+    };
+    (@ is $wanted:tt) => {
+        concat!("assert_eq!(y.download_bool()?, warpkit::ndarray::array!", stringify!($wanted), ");")
+    };
+    (@ near $wanted:tt) => {
+        concat!(
+            "for (got, wanted) in std::iter::zip(y.to_vec()?, ", stringify!($wanted), ") {\n",
+            "    assert!(f64::abs(got - wanted) <= 1e-6 * f64::abs(wanted));\n}"
+        )
+    };
+}
+
 /// What one row of the table becomes.
 macro_rules! row {
     ($types:ident $docs:tt internal $($rest:tt)*) => {};
@@ -107,6 +132,7 @@ warpkit_kernels::with_operations!(table);
 
 impl<'a, T: Numeric> Expr<'a, T> {
     /// The nearest value from `low` to `high`, or NaN if any is NaN. If they cross, `high` wins.
+    #[doc = example!([-5, 2, 9].clamp(0, 3) == [0, 2, 3])]
     pub fn clamp(&self, low: impl Operand<'a, T>, high: impl Operand<'a, T>) -> Self {
         self.maximum(low).minimum(high)
     }
@@ -114,6 +140,7 @@ impl<'a, T: Numeric> Expr<'a, T> {
 
 impl<T: Float> Expr<'_, T> {
     /// GELU in its tanh form, `0.5 x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3)))`, within 2 ulp.
+    #[doc = example!([1.0, -1.0].gelu() near [0.841192, -0.158808])]
     pub fn gelu(&self) -> Self {
         // A 16-bit element has half the time, and shows a fraction of the digits.
         let gelu = match Width::of(T::DTYPE) {
@@ -127,6 +154,13 @@ impl<T: Float> Expr<'_, T> {
 impl<'a> Expr<'a, Mask> {
     /// `yes` where the mask is true, and `no` elsewhere. The value that is not chosen has no effect,
     /// even if it is NaN.
+    ///
+    /// ```
+    /// let x = warpkit::Device::auto()?.upload_slice(&[4.0, -4.0])?;
+    /// let roots = x.map(|v| v.ge(0.0).if_else(v.sqrt(), 0.0))?;
+    /// assert_eq!(roots.to_vec()?, [2.0, 0.0]);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn if_else<U: Element>(
         &self,
         yes: impl Operand<'a, U>,

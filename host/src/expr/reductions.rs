@@ -117,10 +117,39 @@ fn reduce<U: Element>(
     })
 }
 
-/// A row's two methods, for a receiver that has `reducible`.
+/// A doctest of a row's two methods. It is shown on arrays, and not again on expressions.
+macro_rules! example {
+    (hidden $($row:tt)*) => {
+        ""
+    };
+    (shown $name:ident $along:ident $x:literal $whole:literal $rows:literal) => {
+        concat!(
+            "\n\n# Examples\n\n```\n# use warpkit::{Device, Mask, ndarray::{Axis, array}};\n",
+            "let x = Device::auto()?.",
+            $x,
+            "?;\n",
+            "assert_eq!(x.",
+            stringify!($name),
+            "()?.item()?, ",
+            $whole,
+            ");\n",
+            "assert_eq!(x.",
+            stringify!($along),
+            "(Axis(1))?.to_vec()?, ",
+            $rows,
+            ");\n",
+            "# warpkit::Result::Ok(())\n```"
+        )
+    };
+}
+
+/// A row's two methods, for a receiver that has `reducible`. A row ends with their results for `$x`.
 macro_rules! methods {
-    ($($(#[$doc:meta])* $name:ident, $along:ident -> $result:ty = $reduction:ident;)*) => {$(
+    ($examples:ident $x:literal $(
+        $(#[$doc:meta])* $name:ident, $along:ident -> $result:ty = $reduction:ident, $whole:literal, $rows:literal;
+    )*) => {$(
         $(#[$doc])*
+        #[doc = example!($examples $name $along $x $whole $rows)]
         pub fn $name(&self) -> Result<DeviceArray<$result>> {
             reduce(stringify!($name), self.reducible(), Reduction::$reduction, None)
         }
@@ -140,83 +169,87 @@ macro_rules! reductions {
     ($($types:ident { $($rows:tt)* })*) => {$(
         /// # Reductions
         impl<T: $types> DeviceRef<T> {
-            methods! { $($rows)* }
+            methods! { shown $($rows)* }
         }
 
         /// # Reductions
         impl<T: $types> Expr<'_, T> {
-            methods! { $($rows)* }
+            methods! { hidden $($rows)* }
         }
 
         impl<T: Float> SkipNan<'_, T> {
-            methods! { $($rows)* }
+            methods! { hidden $($rows)* }
         }
     )*};
 }
 
 reductions! {
     Numeric {
+        "upload(&array![[1i32, 2], [3, 4]])"
         /// The sum, in an array with no axes. That of no values is 0.
         ///
         /// Floats are summed in `f64` with compensation, and rounded once. Integers are summed in
         /// `i64`, which wraps.
-        sum, sum_axis -> T::Total = Sum;
+        sum, sum_axis -> T::Total = Sum, "10", "[3, 7]";
         /// The product. That of no values is 1.
         ///
         /// Floats overflow or underflow only if the result does. Integers multiply in `i64`.
-        product, product_axis -> T::Total = Product;
+        product, product_axis -> T::Total = Product, "24", "[2, 12]";
         /// The mean, which is NaN for no values. That of integers is an `f64`.
-        mean, mean_axis -> T::Mean = Mean;
+        mean, mean_axis -> T::Mean = Mean, "2.5", "[1.5, 3.5]";
     }
     Element {
+        "upload(&array![[5, 2], [3, 7]])"
         /// The smallest value, or NaN if there is one.
         ///
         /// # Errors
         /// If there are no values.
-        min, min_axis -> T = Min;
+        min, min_axis -> T = Min, "2", "[2, 3]";
         /// The largest value, or NaN if there is one.
         ///
         /// # Errors
         /// If there are no values.
-        max, max_axis -> T = Max;
+        max, max_axis -> T = Max, "7", "[5, 7]";
         /// The index of the first smallest value or NaN. Several axes count in row-major order.
         ///
         /// # Errors
         /// If there are no values.
-        argmin, argmin_axis -> i64 = ArgMin;
+        argmin, argmin_axis -> i64 = ArgMin, "1", "[1, 0]";
         /// The index of the first largest value or NaN. Several axes count in row-major order.
         ///
         /// # Errors
         /// If there are no values.
-        argmax, argmax_axis -> i64 = ArgMax;
+        argmax, argmax_axis -> i64 = ArgMax, "3", "[0, 1]";
     }
     Float {
+        "upload(&array![[3.0f32, -4.0], [0.0, -12.0]])"
         /// The sum of the magnitudes.
-        norm_l1, norm_l1_axis -> T = NormL1;
+        norm_l1, norm_l1_axis -> T = NormL1, "19.0", "[7.0, 12.0]";
         /// The root of the sum of the squares, which overflows or underflows only if the result does.
-        norm_l2, norm_l2_axis -> T = NormL2;
+        norm_l2, norm_l2_axis -> T = NormL2, "13.0", "[5.0, 12.0]";
         /// The largest magnitude. That of no values is 0.
-        norm_max, norm_max_axis -> T = NormMax;
+        norm_max, norm_max_axis -> T = NormMax, "12.0", "[4.0, 12.0]";
     }
 }
 
 macro_rules! mask_reductions {
-    ($($receiver:ty),*) => {$(
+    ($($examples:ident $receiver:ty),*) => {$(
         /// # Reductions of masks
         impl $receiver {
             methods! {
+                $examples "upload_bool(&array![[true, true], [false, true]])"
                 /// Whether any element is true.
-                any, any_axis -> Mask = Any;
+                any, any_axis -> Mask = Any, "Mask::TRUE", "[Mask::TRUE; 2]";
                 /// Whether no element is false.
-                all, all_axis -> Mask = All;
+                all, all_axis -> Mask = All, "Mask::FALSE", "[Mask::TRUE, Mask::FALSE]";
                 /// How many elements are true.
-                count, count_axis -> i64 = Sum;
+                count, count_axis -> i64 = Sum, "3", "[2, 1]";
             }
         }
     )*};
 }
 
-mask_reductions!(DeviceRef<Mask>, Expr<'_, Mask>);
+mask_reductions!(shown DeviceRef<Mask>, hidden Expr<'_, Mask>);
 
 impl<T: Element> DeviceRef<T> {
     /// What is reduced, and whether NaN is skipped.

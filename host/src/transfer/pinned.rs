@@ -85,6 +85,13 @@ impl<T: Element> PinnedArray<T> {
     }
 
     /// A pinned copy of an ndarray of any layout. It fails as [`zeros`](Self::zeros) does.
+    ///
+    /// ```
+    /// # use warpkit::{Device, PinnedArray, ndarray::array};
+    /// let pinned = PinnedArray::from_array(&Device::auto()?, &array![[1, 2], [3, 4]].t())?;
+    /// assert_eq!(pinned.view()?, array![[1, 3], [2, 4]].into_dyn());
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn from_array<D: Dimension>(device: &Device, array: &ArrayRef<T, D>) -> Result<Self> {
         during("PinnedArray::from_array", || {
             let mut pinned = Self::zeros(device, array.shape())?;

@@ -82,6 +82,13 @@ impl Moments {
     /// The layout is little-endian: four `f64` (the count, the mean, what rounding took from the
     /// mean, M2), an `f32` (the sum of the values that are not finite) and an `i32` b. The mean's
     /// two parts are stored times 2^(600 (1 - b)), and M2 times the square of that.
+    ///
+    /// ```
+    /// # use warpkit::Moments;
+    /// let moments = Moments::new(2, 1.5, 0.5)?;
+    /// assert_eq!(Moments::from_bytes(&moments.to_bytes())?, moments);
+    /// # warpkit::Result::Ok(())
+    /// ```
     pub fn to_bytes(&self) -> [u8; Self::BYTES] {
         const { assert!(cfg!(target_endian = "little")) };
         bytemuck::cast(self.0)
