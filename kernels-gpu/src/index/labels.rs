@@ -13,10 +13,10 @@ use warpkit_std::{GlobalPtr, SharedPtr, hint, shared, thread};
 use crate::fusion::{Batch, Expression, MAX_BATCH, THREADS, hole, port};
 use crate::walk::{Divisor, SmallDivisor};
 
-/// The `variant` of [`sum_privately`] for values of `f64`. With any other, they are `i64`.
+/// The `variant` of `sum_privately` for values of `f64`. With any other, they are `i64`.
 pub const FLOATS: u32 = 1;
 
-/// The parameters of [`sum_privately`].
+/// The parameters of `sum_privately`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Private {
@@ -118,12 +118,12 @@ pub(super) unsafe fn sum_privately(p: &Private) {
     }
 }
 
-/// The rows that a thread of [`sum_runs`] owns.
+/// The rows that a thread of `sum_runs` owns.
 pub const CHUNK: u64 = 32;
 /// Those that it loads before it waits for any.
 const ROWS_IN_FLIGHT: usize = 4;
 
-/// The parameters of [`sum_runs`].
+/// The parameters of `sum_runs`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Runs {

@@ -1,8 +1,8 @@
 //! Keeping the elements that a mask picks, in order.
 //!
 //! The host must know their number before it can make room for them, so there are two kernels.
-//! [`mark`] packs the mask into bits, and counts those of each *stretch*. A scan of the counts then
-//! says where each stretch's elements go, and [`compact`] copies them there. The mask is thus
+//! `mark` packs the mask into bits, and counts those of each *stretch*. A scan of the counts then
+//! says where each stretch's elements go, and `compact` copies them there. The mask is thus
 //! computed once, and costs an eighth of a byte to read again. A warp owns a stretch in both.
 //!
 //! The plan guarantees what [`fusion`](crate::fusion) asks, for one dimension in row-major order.
@@ -28,7 +28,7 @@ pub struct Marks {
     pub length: u64,
     /// A bit for each, and then zeros up to the end of a stretch.
     pub bits: GlobalPtr<u16>,
-    /// For each stretch, the bits that are set. [`compact`] wants their running sum.
+    /// For each stretch, the bits that are set. `compact` wants their running sum.
     pub counts: GlobalPtr<i64>,
 }
 
@@ -82,7 +82,7 @@ pub(super) unsafe fn mark(p: &Marks) {
     }
 }
 
-/// The parameters of [`compact`].
+/// The parameters of `compact`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Compact {

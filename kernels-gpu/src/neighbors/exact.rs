@@ -1,6 +1,6 @@
 //! What the two kernels that find true distances share.
 //!
-//! A square is summed in `f64` and in [`PARTS`], each of every fourth quad, which are then added in
+//! A square is summed in `f64` and in `PARTS`, each of every fourth quad, which are then added in
 //! pairs. Every distance is summed in that order, so equal points tie.
 
 use core::ops::Range;

@@ -4,7 +4,7 @@
 //! and its *rows* those of the others, so each column holds whole lines, one below the other.
 //!
 //! With lines enough to fill the card, a thread walks down each. Otherwise the matrix is cut into
-//! [`tiles`], and a block finds what came before its own by [looking back](look_back).
+//! `tiles`, and a block finds what came before its own by looking back (`look_back`).
 //!
 //! The plan guarantees what [`fusion`](crate::fusion) asks, with the dimensions that [`Path`] names.
 

@@ -6,7 +6,7 @@
 //!
 //! The block takes as many rows at a time as it has threads. Each thread finds the band's part of
 //! one row and lists its steps, so that empty parts take none, and loads can run several steps
-//! ahead. [`settle`] then merges the states of the splits.
+//! ahead. `settle` then merges the states of the splits.
 //!
 //! The plan guarantees a block for each band and split, [`shared_bytes`], and at most
 //! [`MAX_COLUMNS`] columns.
@@ -34,7 +34,7 @@ pub const fn shared_bytes(threads: u32, states_bytes: u32) -> u32 {
     (threads * STEPS_PER_THREAD + EMPTY_STEPS) * size_of::<Step>() as u32 + states_bytes
 }
 
-/// The parameters of [`tally`].
+/// The parameters of `tally`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Columns {
@@ -259,11 +259,11 @@ pub(super) unsafe fn tally<T: Tally, const N: usize>(p: &Columns) {
     });
 }
 
-/// The parameters of [`settle`].
+/// The parameters of `settle`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Settle<Sink> {
-    /// What [`tally`] wrote.
+    /// What `tally` wrote.
     pub states: GlobalPtr<()>,
     /// Whether each column is wanted, or null if all are.
     pub doubts: GlobalPtr<u8>,

@@ -14,7 +14,7 @@ use crate::number::Real;
 use crate::reduce::Output;
 use crate::reduce::sum::Sum;
 
-/// The parameters of [`times_matrix`].
+/// The parameters of `times_matrix`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Product {

@@ -2,7 +2,7 @@
 //!
 //! A warp owns some stretches. It finishes each row that lies within one, and leaves two states: the
 //! *head*, of the first row that ends in the stretch, and the *tail*, of the row that does not end
-//! in it. [`join`] then merges each head with the tails before it, in a fixed order.
+//! in it. `join` then merges each head with the tails before it, in a fixed order.
 
 use warpkit_std::{GlobalPtr, hint, shared, thread};
 

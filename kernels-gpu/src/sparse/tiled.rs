@@ -31,7 +31,7 @@ pub const PANEL_BYTES: u32 = TEAM * (VECTORS * VECTOR_BYTES) as u32;
 /// The entries, or the vectors of a band, that a lane has in flight.
 const BATCH: usize = 4;
 
-/// The parameters of [`times_tiles`].
+/// The parameters of `times_tiles`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Tiled {

@@ -7,7 +7,7 @@
 //! - Deviations are exact. They are taken from the smallest value if all are within a factor of
 //!   two (Sterbenz's lemma). If they are not, little can cancel, and they are taken from zero.
 //! - Sums start at a *bias* that is larger than all their terms together, so that the error of each
-//!   addition takes two more instructions to find. Sums of sums are [`Pair`]s.
+//!   addition takes two more instructions to find. Sums of sums are `Pair`s.
 
 use core::hint::select_unpredictable;
 

@@ -42,7 +42,7 @@ ldmatrix! {
     /// Loads four 8 by 8 matrices of 16-bit values. Lane `8i + r` gives row `r` of matrix `i`. Word
     /// `i` of lane `4g + t` gets columns `2t` and `2t + 1` of row `g` of matrix `i`.
     ldmatrix: "", false;
-    /// As [`ldmatrix`], with each matrix transposed.
+    /// As `ldmatrix`, with each matrix transposed.
     ldmatrix_transposed: ".trans", true;
 }
 
