@@ -104,11 +104,27 @@ pub unsafe fn read_elements<T: Pod, const V: usize>(
     step: i64,
     length: usize,
 ) -> [T; V] {
-    let (mut values, mut element) = ([T::zeroed(); V], first);
+    // SAFETY: the caller ensures that the elements exist.
+    unsafe { read_converted(first, step, length, |value| value) }
+}
+
+/// As [`read_elements`], and converts each. Converting the array afterwards would have the compiler
+/// pack a few 16-bit elements into one integer, and take that apart again.
+///
+/// # Safety
+/// Those elements exist.
+#[inline]
+pub unsafe fn read_converted<T: Pod, U: Pod, const V: usize>(
+    first: GlobalPtr<T>,
+    step: i64,
+    length: usize,
+    convert: impl Fn(T) -> U,
+) -> [U; V] {
+    let (mut values, mut element) = ([U::zeroed(); V], first);
     for i in 0..V {
         if i < length {
             // SAFETY: it is one of the first `length`, which the caller ensures exist.
-            values[i] = unsafe { element.read() };
+            values[i] = convert(unsafe { element.read() });
         }
         element = element.offset(step);
     }

@@ -21,6 +21,7 @@ mod file_crate;
 mod line_tables;
 mod rewrite;
 mod toolchain;
+mod undefined;
 mod walks;
 
 use std::path::{Path, PathBuf};

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use warpkit_ptx::{Function, FunctionKind, Module, is_separator};
 
-use crate::{Error, ErrorKind, walks};
+use crate::{Error, ErrorKind, undefined, walks};
 
 /// Stands for the entry's parameter, whose address a tensor map needs, aligned to 64.
 const PARAMS_MARK: &str = "WARPKIT_PARAMS";
@@ -26,6 +26,7 @@ fn invalid(message: String) -> Error {
 pub(crate) fn finish(assembly: &str, arch: &str) -> Result<String, Error> {
     let lines = assembly.lines().filter(|line| !is_noise(line));
     let assembly: String = lines.flat_map(|line| [line, "\n"]).collect();
+    let assembly = undefined::zero_registers(&assembly);
     let module = Module::parse(&assembly);
     require_kernels_and_callees(&module)?;
 

@@ -10,6 +10,7 @@
 //! ```
 
 pub mod dependent_launch;
+pub mod flow;
 mod function;
 mod module;
 mod tokens;

@@ -10,7 +10,7 @@ use warpkit_std::{SharedPtr, hint};
 use super::problem::{C, Problem, WorkItem};
 use crate::matrix::Matrix;
 use crate::number::{Float, Real};
-use crate::vector::{read_elements, write_elements, write_vector};
+use crate::vector::{read_converted, write_elements, write_vector};
 
 /// The rows of a slab.
 pub const SLAB_ROWS: u32 = 16;
@@ -78,10 +78,14 @@ impl Problem {
         unsafe {
             let sums = self.epilogue.add_terms(
                 acc,
-                || read_elements(first, step(&self.c), length).map(O::widen),
+                || read_converted(first, step(&self.c), length, O::widen),
                 || {
-                    read_elements(bias.at(0, item.row, item.column), step(bias), length)
-                        .map(T::widen)
+                    read_converted(
+                        bias.at(0, item.row, item.column),
+                        step(bias),
+                        length,
+                        T::widen,
+                    )
                 },
             );
             let values = self.epilogue.activate::<O, N, 2>(sums);

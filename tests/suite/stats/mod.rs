@@ -92,6 +92,20 @@ fn every_aspect_in_f64() -> Result<()> {
     check_dense::<f64>(&aspects(), &|index, rng| (index % 97) as f64 + rng.f64())
 }
 
+/// A thread's last batch is partial, which takes a path of its own through the kernel.
+#[test]
+fn a_few_tall_columns_with_a_ragged_end() -> Result<()> {
+    let shapes = [[scaled(1_057, 16_897), 16], [scaled(515, 8_195), 8]];
+    for_each(shapes, |shape, rng| {
+        let layouts = [0, 0].map(|offset| Layout::row_major(&shape, offset));
+        let request = Request {
+            clip: Some(1.5),
+            ..Request::along(Some(0))
+        };
+        check::<f32>(device(), layouts, request, &mut |_| normal(rng))
+    })
+}
+
 #[test]
 fn rows_on_both_sides_of_every_power_of_two() -> Result<()> {
     let lengths =

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::hazards;
 use crate::root;
 
 #[derive(Default)]
@@ -32,11 +33,14 @@ fn assemble(ptx: &str, gpu: &str) -> Result<Report> {
     ptxas
         .args(["-v", "-arch", gpu, "-o"])
         .arg(source.with_extension("cubin"))
-        .arg(source);
+        .arg(&source);
     let output = ptxas.output().context("ptxas")?;
     let mut report = Report::parse(&String::from_utf8_lossy(&output.stderr));
     if !output.status.success() {
         report.complaints.push(format!("ptxas failed for {gpu}"));
+    } else if gpu.starts_with("sm_90") {
+        let cubin = fs::read(source.with_extension("cubin"))?;
+        report.complaints.extend(hazards::find(&cubin));
     }
     Ok(report)
 }

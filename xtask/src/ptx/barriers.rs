@@ -3,9 +3,8 @@
 
 use std::collections::HashMap;
 
+use warpkit_ptx::flow::{Flow, Instruction};
 use warpkit_ptx::{Function, Module};
-
-use super::flow::{Flow, Instruction};
 
 /// How many barriers the canary's source has.
 const CANARY_BARRIERS: usize = 2;

@@ -3,8 +3,8 @@
 mod assemble;
 mod barriers;
 mod entries;
-mod flow;
 mod hash;
+mod hazards;
 mod repeats;
 
 use std::fs;

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use warpkit_ptx::Function;
-
-use super::flow::Flow;
+use warpkit_ptx::flow::Flow;
 
 /// What keeps `body` from being run several times in a row.
 fn fault(body: &str) -> Option<String> {

@@ -126,8 +126,13 @@ pub(crate) fn ptx(recipe: &Recipe) -> Result<String> {
     let bound = recipe
         .most_registers
         .map(|most| format!(".maxnreg {most}\n"));
+    // Values pass from hole to hole in the held registers, and a thread may skip a hole. The driver's
+    // compiler mistakes registers that some path leaves undefined.
+    let zeros: String = (filling.held.iter())
+        .map(|held| format!("\nmov.b32 %w{held},0; mov.b64 %d{held},0;"))
+        .collect();
     let registers = format!(
-        "{1}{{ .reg .b32 %w<{0}>; .reg .b64 %d<{0}>;",
+        "{1}{{ .reg .b32 %w<{0}>; .reg .b64 %d<{0}>;{zeros}",
         filling.registers,
         bound.unwrap_or_default()
     );

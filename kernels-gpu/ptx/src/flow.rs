@@ -1,10 +1,13 @@
 //! The control flow of one PTX entry, as LLVM writes it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+/// One statement.
 pub struct Instruction<'a> {
     guard: &'a str,
+    /// With its modifiers.
     pub opcode: &'a str,
+    /// All that follows the opcode.
     pub operands: &'a str,
 }
 
@@ -40,10 +43,12 @@ impl<'a> Instruction<'a> {
         self.operands.split_at(end.unwrap_or(0))
     }
 
+    /// The registers that it writes.
     pub fn results(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         registers(self.split_operands().0)
     }
 
+    /// The registers that it reads.
     pub fn sources(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         registers(self.guard).chain(registers(self.split_operands().1))
     }
@@ -54,7 +59,9 @@ impl<'a> Instruction<'a> {
     }
 }
 
+/// A function's statements, and the order in which they can run.
 pub struct Flow<'a> {
+    /// In the order of the text.
     pub instructions: Vec<Instruction<'a>>,
     /// What can follow each instruction. One past the last stands for the return; a panic, which
     /// ends the whole launch, leads nowhere.
@@ -64,6 +71,7 @@ pub struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
+    /// Reads a function's body.
     pub fn of(body: &'a str) -> Self {
         let mut instructions = Vec::new();
         let mut labels = HashMap::new();
@@ -125,6 +133,32 @@ impl<'a> Flow<'a> {
             }
         }
         parents
+    }
+
+    /// The registers that some path reads before it has written them, special ones included.
+    pub fn read_before_written(&self) -> BTreeSet<&'a str> {
+        // For each label, the registers that are read from there on before they are written.
+        let mut live: HashMap<usize, BTreeSet<&str>> = HashMap::new();
+        loop {
+            let (mut current, mut has_changed) = (BTreeSet::new(), false);
+            for (index, code) in self.instructions.iter().enumerate().rev() {
+                let successors = &self.successors[index];
+                if !successors.contains(&(index + 1)) {
+                    current.clear();
+                }
+                let targets = successors.iter().filter(|&&next| next != index + 1);
+                current.extend(targets.filter_map(|next| live.get(next)).flatten());
+                code.results().for_each(|result| _ = current.remove(result));
+                current.extend(code.sources());
+                if self.targets.contains(&index) && live.get(&index) != Some(&current) {
+                    live.insert(index, current.clone());
+                    has_changed = true;
+                }
+            }
+            if !has_changed {
+                return current;
+            }
+        }
     }
 
     /// For each instruction, the first in the text that can run with it or after it.
