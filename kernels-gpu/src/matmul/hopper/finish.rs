@@ -4,8 +4,9 @@ use warpkit_std::tensor::{PANEL_LINES, warpgroup, wgmma};
 use warpkit_std::warp::WARP_SIZE;
 use warpkit_std::{hint, thread};
 
+use super::store::HELD;
 use super::{Design, Hopper, Tile};
-use crate::matmul::Epilogue;
+use crate::matmul::{Activation, Epilogue};
 use crate::number::Float;
 use crate::vector::read_elements;
 
@@ -136,10 +137,12 @@ pub(super) unsafe fn finish<D: Design, const ACCUMULATORS: usize>(
             // tile starts within C.
             unsafe { add_row_bias::<D, ACCUMULATORS>(p, tile, acc) };
         }
-        *acc = match (size_of::<D::Output>(), D::CONSUMERS) {
-            (2, 2) => epilogue.activate::<D::Output, ACCUMULATORS, 32>(*acc),
-            _ => epilogue.activate::<D::Output, ACCUMULATORS, 16>(*acc),
-        };
+        if D::HOLDS && epilogue.activation == Activation::Gelu {
+            // The writer holds the other half, and applies its GELU during the next tile.
+            (0..HELD).for_each(|i| acc[i] = D::Output::gelu(acc[i]));
+        } else {
+            *acc = epilogue.activate::<D::Output, ACCUMULATORS, 16>(*acc);
+        }
     }
     true
 }

@@ -134,6 +134,8 @@ trait Design {
     const DEPTH: u32 = ROW_BYTES / size_of::<Self::Input>() as u32;
     /// A consumer's buffers for C.
     const BUFFERS: u32 = if Self::CONSUMERS == 2 { 2 } else { 1 };
+    /// Whether a consumer has the registers to hold half of a 16-bit tile during the next.
+    const HOLDS: bool = size_of::<Self::Output>() == 2 && Self::CONSUMERS == 2;
     const PIPELINE_BYTES: u32 = TILES_START - Self::CONSUMERS * Self::BUFFERS * store::BUFFER_BYTES;
     const BOUNDS: Bounds = Bounds::threads((Self::CONSUMERS + 1) * warpgroup::THREADS)
         .min_blocks(1)
@@ -214,6 +216,7 @@ unsafe fn hopper<D: Design, const ACCUMULATORS: usize>(p: &Hopper) {
         if group == D::CONSUMERS {
             // Producer: gives its registers to the consumers, and issues the loads.
             match D::CONSUMERS {
+                2 if D::HOLDS => warpgroup::shrink_registers::<56>(),
                 2 => warpgroup::shrink_registers::<40>(),
                 _ => warpgroup::shrink_registers::<32>(),
             }
@@ -231,6 +234,7 @@ unsafe fn hopper<D: Design, const ACCUMULATORS: usize>(p: &Hopper) {
         } else {
             // Consumers: multiply each tile, and store it.
             match D::CONSUMERS {
+                2 if D::HOLDS => warpgroup::grow_registers::<224>(),
                 2 => warpgroup::grow_registers::<232>(),
                 _ => warpgroup::grow_registers::<160>(),
             }

@@ -4,6 +4,7 @@
 //! its warps then hands one box to TMA, which stores it while the consumer goes on. All blocks reach
 //! their epilogue together, so those stores are slow, and there are at most two buffers. So two more
 //! rounds of a 16-bit C are held in registers until the next tile is under way, if there is room.
+//! Their GELU waits too, and so costs nothing beside the tensor cores' work.
 //!
 //! Where C has no tensor map, the boxes hold bare accumulators, and serve the warps as slabs.
 
@@ -17,8 +18,8 @@ use warpkit_std::{SharedPtr, hint};
 
 use super::finish::{own_warp, places};
 use super::{Design, Hopper, PARTIALS, STORE_ROWS, Tile};
-use crate::matmul::C;
 use crate::matmul::problem::WorkItem;
+use crate::matmul::{Activation, C};
 use crate::number::Float;
 
 const WARPS: u32 = warpgroup::THREADS / WARP_SIZE;
@@ -36,6 +37,8 @@ const WIDE_COLUMNS: u32 = ROW_BYTES / 4;
 /// The step of a tile at which the rest of the tile before is stored. By then TMA has had time to
 /// empty the staging.
 const FLUSH_STEP: u32 = 4;
+/// The accumulators in two 16-bit rounds, which are sent or held together.
+pub(super) const HELD: usize = 4 * ROUND_WORDS;
 
 /// Where in a box of 16-bit values this lane stores its row of the warp's four transposed matrices.
 #[inline]
@@ -78,15 +81,13 @@ pub(super) struct Writer<'a, D> {
     /// Where in the staging the next round goes.
     buffer: u32,
     /// The 16-bit rounds that found the buffers taken, where they go, and their rows.
-    held: [[u32; ROUND_WORDS]; 2],
+    held: [f32; HELD],
     held_at: Coordinates,
     held_rows: u32,
     design: PhantomData<D>,
 }
 
 impl<'a, D: Design> Writer<'a, D> {
-    const HOLDS: bool = size_of::<D::Output>() == 2 && D::CONSUMERS == 2;
-
     /// # Safety
     /// `p` is the kernel's parameter struct. `staging` is the buffers of this thread's consumer
     /// `group`, aligned to 1024.
@@ -97,21 +98,39 @@ impl<'a, D: Design> Writer<'a, D> {
             group,
             staging,
             buffer: 0,
-            held: [[0; ROUND_WORDS]; 2],
+            held: [0.0; HELD],
             held_at: [0; 3],
             held_rows: 0,
             design: PhantomData,
         }
     }
 
-    /// Sends what is held, if step `index` of a tile's `count` is the time for that.
+    /// Does what is due for the held rounds in step `index` of a tile's `count`. The steps before
+    /// [`FLUSH_STEP`] each apply a part of any GELU, and the last step does all that is left.
     ///
     /// # Safety
     /// The whole consumer calls this.
     #[inline]
     pub unsafe fn during_step(&mut self, index: u32, count: u32) {
-        if Self::HOLDS && index == FLUSH_STEP.min(count - 1) {
-            // SAFETY: `write` held these rounds of the consumer's own columns, if any, and the caller
+        // The hint keeps the compiler from copying the main loop for each of the first steps.
+        let index = hint::opaque(index);
+        if !D::HOLDS || index > FLUSH_STEP || self.held_rows == 0 {
+            return;
+        }
+        let is_due = |step: u32| index == step.min(count - 1);
+        if self.p.problem.epilogue.activation == Activation::Gelu {
+            const PART: usize = HELD / FLUSH_STEP as usize;
+            for step in 0..FLUSH_STEP {
+                if is_due(step) {
+                    for i in 0..PART {
+                        let value = &mut self.held[step as usize * PART + i];
+                        *value = D::Output::gelu(*value);
+                    }
+                }
+            }
+        }
+        if is_due(FLUSH_STEP) {
+            // SAFETY: `write` held these rounds of the consumer's own columns, and the caller
             // ensures that all of it is here.
             unsafe { self.send_narrow(self.held_at, self.held_rows, self.held) };
         }
@@ -120,7 +139,7 @@ impl<'a, D: Design> Writer<'a, D> {
     /// Drops what was held, once it is sent. Overwriting it frees the registers.
     #[inline]
     pub fn forget(&mut self) {
-        (self.held, self.held_at, self.held_rows) = ([[0; ROUND_WORDS]; 2], [0; 3], 0);
+        (self.held, self.held_at, self.held_rows) = ([0.0; HELD], [0; 3], 0);
     }
 
     /// Starts writing what [`finish`](super::finish::finish) left.
@@ -134,26 +153,19 @@ impl<'a, D: Design> Writer<'a, D> {
         mut acc: [f32; ACCUMULATORS],
     ) {
         if size_of::<D::Output>() == 2 && tile.is(Tile::NARROW) {
-            let words = |round: usize| {
-                core::array::from_fn(|i| {
-                    let first = 2 * (round * ROUND_WORDS + i) % ACCUMULATORS;
-                    D::Output::pack([acc[first], acc[first + 1]])
-                })
-            };
+            let from = |first: usize| core::array::from_fn(|i| acc[(first + i) % ACCUMULATORS]);
             let [column, row, matrix] = tile.coordinates;
             let column = column + self.group * PANEL_LINES;
             // SAFETY: C has a 16-bit map, and the caller ensures the consumer and its columns.
-            unsafe { self.send_narrow([column, row, matrix], tile.rows, [words(0), words(1)]) };
+            unsafe { self.send_narrow([column, row, matrix], tile.rows, from(0)) };
             let (later, rows) = (
                 [column, row + 2 * NARROW_ROWS, matrix],
                 tile.rows.saturating_sub(2 * NARROW_ROWS),
             );
-            match Self::HOLDS {
-                true => {
-                    (self.held, self.held_at, self.held_rows) = ([words(2), words(3)], later, rows)
-                }
+            match D::HOLDS {
+                true => (self.held, self.held_at, self.held_rows) = (from(HELD), later, rows),
                 // SAFETY: C has a 16-bit map, and the caller ensures the consumer and its columns.
-                false => unsafe { self.send_narrow(later, rows, [words(2), words(3)]) },
+                false => unsafe { self.send_narrow(later, rows, from(HELD)) },
             }
             return;
         }
@@ -201,12 +213,16 @@ impl<'a, D: Design> Writer<'a, D> {
         &mut self,
         [column, row, matrix]: Coordinates,
         rows: u32,
-        rounds: [[u32; ROUND_WORDS]; 2],
+        values: [f32; HELD],
     ) {
         for index in 0..2 {
             if index as u32 * NARROW_ROWS >= rows {
                 break;
             }
+            let words: [u32; ROUND_WORDS] = core::array::from_fn(|i| {
+                let first = 2 * (index * ROUND_WORDS + i);
+                D::Output::pack([values[first], values[first + 1]])
+            });
             let (place, top) = (
                 place_in_box(),
                 index as u32 * NARROW_ROWS + own_warp() * STORE_ROWS,
@@ -216,7 +232,7 @@ impl<'a, D: Design> Writer<'a, D> {
             unsafe {
                 let own_box = self.round(|buffer| {
                     for i in 0..WARPS as usize {
-                        let words = core::array::from_fn(|j| rounds[index][4 * i + j]);
+                        let words = core::array::from_fn(|j| words[4 * i + j]);
                         warpgroup::store_transposed(
                             buffer.offset(place + i as u32 * BOX_BYTES).cast(),
                             words,
@@ -266,7 +282,11 @@ impl<'a, D: Design> Writer<'a, D> {
                     column: (tile.column + left).into(),
                     ..tile.corner()
                 };
-                let read = |row, column| own_box.offset(at(row, column)).cast().read();
+                // The hint keeps these sixteen places from being held through the main loop.
+                let read = |row, column| {
+                    let place = at(row, hint::opaque(column));
+                    own_box.offset(place).cast().read()
+                };
                 match D::CONSUMERS {
                     2 => p
                         .problem
