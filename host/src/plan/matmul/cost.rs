@@ -17,6 +17,8 @@ use crate::options::Precision;
 const CUT_MARGIN: f64 = 1.01;
 /// After this many whole waves, what a last one wastes is too little to look at.
 const MOST_WAVES_BEFORE_A_CUT: u64 = 24;
+/// A chain of `f32` additions loses its small terms as it grows, so a longer K is cut for accuracy.
+const LONGEST_CHAIN: u64 = 1 << 16;
 
 /// A way to multiply.
 #[derive(Clone, Copy)]
@@ -112,6 +114,17 @@ impl Search<'_> {
         ranking.finish()
     }
 
+    /// The splits that accuracy asks of every tile.
+    fn least_splits(self, technique: Technique) -> u64 {
+        let product = self.product;
+        match technique {
+            Technique::Blocked(_) if self.may_take_scratch && product.dtype != FloatType::F64 => {
+                (product.k.div_ceil(LONGEST_CHAIN)).min(product.affordable_splits())
+            }
+            _ => 1,
+        }
+    }
+
     /// Adds `choice`, and the same with each cut of its last wave that is worth an estimate.
     pub fn add_cuts(self, ranking: &mut Ranking, estimator: &Estimator<'_>, choice: Choice) {
         let (
@@ -125,6 +138,12 @@ impl Search<'_> {
         ) = (estimator.block, self.product.k);
         let mut add = |tiling| ranking.add(estimator.estimate(Choice { tiling, ..choice }));
         let (whole, slots) = (choice.tiling, places * resident);
+        let least = self.least_splits(choice.technique);
+        if least > 1 && (slots..1 << 24).contains(&whole.tiles.saturating_mul(least)) {
+            // A split or two more may fill the last wave better.
+            let cut_all = |count| whole.cut_evenly(whole.tiles, count, k, depth);
+            return (least..least + 3).map(cut_all).for_each(add);
+        }
         add(whole);
 
         let (waves, last) = (whole.tiles / slots, whole.tiles % slots);

@@ -1,7 +1,6 @@
 //! When emulation is worth its preparation, and how its operands are split.
 
 use warpkit_kernels::matmul::emulation::split::{self, BATCH, THREADS};
-use warpkit_kernels::matmul::{A, B};
 
 use super::cost::Search;
 use super::{Tiling, catalog};
@@ -20,11 +19,9 @@ pub(super) fn fallback_tiling(search: Search<'_>) -> Tiling {
     const LEAST_SPLIT: u64 = 4096;
     let (product, tile) = (search.product, catalog::fallback());
     let tiling = Tiling::new(product, [tile.rows, tile.columns], true);
-    let c_bytes = (product.elements() * product.accumulator_bytes() as u64) as f64;
-    let room = (product.operand_size(A) + product.operand_size(B)) / 16.0 / c_bytes;
     let count = match search.may_take_scratch {
         true => (product.k / LEAST_SPLIT)
-            .min(room as u64)
+            .min(product.affordable_splits())
             .min(2 * u64::from(search.device.multiprocessors())),
         false => 1,
     };

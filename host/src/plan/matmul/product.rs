@@ -306,6 +306,12 @@ impl Product {
         lines * self.k as f64 * self.operand_bytes() as f64
     }
 
+    /// How many splits every tile can have while their partial tiles stay small beside the operands.
+    pub fn affordable_splits(&self) -> u64 {
+        let c_bytes = self.elements() as f64 * self.accumulator_bytes() as f64;
+        ((self.operand_size(A) + self.operand_size(B)) / 16.0 / c_bytes) as u64
+    }
+
     /// The greatest power of two, up to a cache line, that divides the address of every run along the fast axis of array
     /// `which`, or 1 if it has no dense axis.
     pub fn row_alignment(&self, which: usize) -> u64 {

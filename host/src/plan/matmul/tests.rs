@@ -62,6 +62,16 @@ fn a_small_c_splits_a_long_k_exactly() {
 }
 
 #[test]
+fn a_very_long_k_is_cut_in_every_tile_where_that_takes_little_scratch() {
+    let long = plan([2_000, 2_000, 200_000], FloatType::F32, Precision::Full);
+    let cut = long.tiling.cut.unwrap();
+    assert_eq!(long.tiling.whole(), 0, "{long}");
+    assert!(cut.lengths[0] <= 1 << 16, "{long}");
+    let wide = plan([40_000, 40_000, 200_000], FloatType::F32, Precision::Full);
+    assert_eq!(wide.scratch_bytes(), 0, "{wide}");
+}
+
+#[test]
 fn the_splits_of_every_plan_cover_k_and_fit_the_card() {
     let mut cuts = 0;
     for (seed, alternative) in

@@ -99,18 +99,19 @@ fn in_kernel(product: &Product, block: Block, choice: &Choice) -> KernelTerms {
     let splits = tiling.cut.map_or((0.0, 0.0, 0.0), |cut| {
         let spare = slots.saturating_sub(cut.long * cut.tiles).max(1);
         let short = ((cut.count - cut.long) * cut.tiles).div_ceil(spare);
-        let length = cut.lengths[0].max(short * cut.lengths[1]);
-        (1.0, length as f64, blocks_for(tiling.partials()))
+        let waves = (cut.long * cut.tiles).div_ceil(slots);
+        let length = (waves * cut.lengths[0]).max(short * cut.lengths[1]);
+        (waves as f64, length as f64, blocks_for(tiling.partials()))
     });
 
     let mut work = KernelTerms {
         launches: if !is_wgmma && whole.0 > 0.0 {
-            1.0 + splits.0
+            1.0 + splits.0.min(1.0)
         } else {
             1.0
         },
         filling_launches: f64::from(2 * (tiling.whole() + tiling.partials()) > slots),
-        stored: stored_area * splits.2 * product.accumulator_bytes() as f64,
+        stored: stored_area * splits.0 * splits.2 * product.accumulator_bytes() as f64,
         average: tiling.tiles as f64 / block.places as f64 * area * k,
         ..KernelTerms::default()
     };
