@@ -59,7 +59,7 @@ impl<'a> Instruction<'a> {
     }
 }
 
-/// A function's statements, and the order in which they can run.
+/// A function's instructions, without its declarations, and the order in which they can run.
 pub struct Flow<'a> {
     /// In the order of the text.
     pub instructions: Vec<Instruction<'a>>,
@@ -88,7 +88,7 @@ impl<'a> Flow<'a> {
                 .map(|text| text.trim_start_matches(['{', '}', ' ']));
             instructions.extend(
                 statements
-                    .filter(|text| !text.is_empty())
+                    .filter(|text| !text.is_empty() && !text.starts_with('.'))
                     .map(Instruction::parse),
             );
         }
