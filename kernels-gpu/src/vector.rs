@@ -105,22 +105,23 @@ pub unsafe fn read_elements<T: Pod, const V: usize>(
     length: usize,
 ) -> [T; V] {
     // SAFETY: the caller ensures that the elements exist.
-    unsafe { read_converted(first, step, length, |value| value) }
+    unsafe { read_converted(first, step, length, T::zeroed(), |value| value) }
 }
 
-/// As [`read_elements`], and converts each. Converting the array afterwards would have the compiler
-/// pack a few 16-bit elements into one integer, and take that apart again.
+/// As [`read_elements`], but converts each, and fills up with `rest`. Converting the array afterwards
+/// would have the compiler pack a few 16-bit elements into one integer, and take that apart again.
 ///
 /// # Safety
 /// Those elements exist.
 #[inline]
-pub unsafe fn read_converted<T: Pod, U: Pod, const V: usize>(
+pub unsafe fn read_converted<T: Pod, U: Copy, const V: usize>(
     first: GlobalPtr<T>,
     step: i64,
     length: usize,
+    rest: U,
     convert: impl Fn(T) -> U,
 ) -> [U; V] {
-    let (mut values, mut element) = ([U::zeroed(); V], first);
+    let (mut values, mut element) = ([rest; V], first);
     for i in 0..V {
         if i < length {
             // SAFETY: it is one of the first `length`, which the caller ensures exist.

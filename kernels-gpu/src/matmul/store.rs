@@ -69,23 +69,20 @@ impl Problem {
             Direction::Down => matrix.row_step,
             Direction::Across => matrix.column_step,
         };
-        let (first, bias) = (
-            self.c.at::<O>(item.offsets[C], item.row, item.column),
-            &self.epilogue.bias,
-        );
+        let first = self.c.at::<O>(item.offsets[C], item.row, item.column);
+        let bias = &self.epilogue.bias;
+        // It stands for what lies past the edge, and is never stored. Zeros here would run into the
+        // assembler's fault with `CS2R`; see docs/toolchain.md.
+        let rest = T::Wide::ONE;
         // SAFETY: the caller ensures that these elements exist and are this thread's own. A bias has
         // an element of `T` for each of C's.
         unsafe {
             let sums = self.epilogue.add_terms(
                 acc,
-                || read_converted(first, step(&self.c), length, O::widen),
+                || read_converted(first, step(&self.c), length, rest, O::widen),
                 || {
-                    read_converted(
-                        bias.at(0, item.row, item.column),
-                        step(bias),
-                        length,
-                        T::widen,
-                    )
+                    let first = bias.at(0, item.row, item.column);
+                    read_converted(first, step(bias), length, rest, T::widen)
                 },
             );
             let values = self.epilogue.activate::<O, N, 2>(sums);
