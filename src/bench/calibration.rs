@@ -8,6 +8,8 @@ type Ranges = [[f64; 2]; 3];
 const ANY: Ranges = [[4.0, 14.0], [6.0, 14.0], [7.0, 14.0]];
 const SMALL: Ranges = [[6.0, 11.0], [6.0, 11.0], [6.0, 11.0]];
 const LARGE: Ranges = [[9.0, 13.0], [9.0, 13.0], [9.0, 13.0]];
+const MEDIUM: Ranges = [[8.5, 11.5], [8.5, 11.5], [8.5, 11.5]];
+const FEW_TILES: Ranges = [[6.0, 9.0], [8.0, 12.5], [10.0, 12.5]];
 const WIDE: Ranges = [[10.0, 14.0], [10.0, 13.0], [8.0, 12.0]];
 const SHORT_K: Ranges = [[10.0, 20.0], [4.0, 11.0], [3.0, 6.0]];
 const LONG_K: Ranges = [[5.0, 9.0], [5.0, 9.0], [13.0, 20.0]];
@@ -20,16 +22,18 @@ pub fn for_this_card() -> Vec<String> {
     draw(&[
         ("matmul", "bf16", 8, ANY, 36, 2e11),
         ("matmul", "bf16", 1, LARGE, 5, 1e11),
-        ("linear-gelu", "bf16", 8, WIDE, 5, 1e11),
+        ("linear-gelu", "bf16", 8, WIDE, 8, 1e11),
         ("matmul", "bf16", 8, SMALL, 12, 2e11),
         ("matmul", "bf16", 8, LARGE, 30, 2e11),
         ("matmul", "bf16", 8, LONG_K, 4, 4e10),
+        ("matmul", "bf16", 8, FEW_TILES, 16, 4e10),
         ("matmul", "tf32", 1, ANY, 14, 1e11),
         ("matmul", "tf32", 1, SMALL, 5, 1e11),
         ("matmul-wgmma", "emulated", 1, ANY, 12, 6e10),
         ("matmul-wgmma", "emulated", 1, SMALL, 5, 6e10),
         ("matmul", "f32", 1, ANY, 24, 3e10),
         ("matmul", "f32", 1, SMALL, 12, 3e10),
+        ("matmul", "f32", 1, MEDIUM, 16, 5e10),
         ("matmul", "f32", 1, LARGE, 16, 5e10),
         ("matmul", "f32", 1, SHORT_K, 10, 5e9),
         ("matmul", "f32", 1, LONG_K, 5, 1e10),

@@ -9,6 +9,9 @@ use std::borrow::Cow;
 use crate::Module;
 
 const WAIT: &str = "griddepcontrol.wait;";
+/// What a kernel for an older architecture has in place of [`LAUNCH`].
+const LAUNCH_MARK: &str = "/*launch_dependents*/";
+const LAUNCH: &str = "griddepcontrol.launch_dependents;";
 /// The first version of the instruction set that has sm_90.
 const VERSION: (u32, u32) = (7, 8);
 
@@ -36,7 +39,7 @@ pub fn with_waits(ptx: &str) -> Cow<'_, str> {
     if let Some(older @ ("sm_75" | "sm_80")) = module.target {
         text = text.replacen(&format!(".target {older}"), ".target sm_90", 1);
     }
-    text.into()
+    text.replace(LAUNCH_MARK, LAUNCH).into()
 }
 
 #[test]
@@ -52,4 +55,8 @@ fn every_kernel_waits_once_and_no_other_function_does() {
         prepared
     );
     assert_eq!(with_waits(&prepared), prepared);
+    assert_eq!(
+        with_waits(&module(".target sm_90", LAUNCH_MARK)),
+        module(".target sm_90", &format!("{WAIT}{LAUNCH}"))
+    );
 }

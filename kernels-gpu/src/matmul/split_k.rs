@@ -8,6 +8,7 @@
 //! of two that divides a tile's unless that is all of C, and that the partials are
 //! written wherever their tile lies within C.
 
+use warpkit_std::tensor::dependent_launch;
 use warpkit_std::{GlobalPtr, thread, warp};
 
 use super::Problem;
@@ -48,6 +49,7 @@ pub struct AddSplits {
 /// The plan's guarantees hold: see [`matmul`](super) and this module's header.
 #[inline]
 pub(super) unsafe fn add_splits<T: Float>(params: &AddSplits) {
+    dependent_launch::launch_dependents_if_able();
     let (p, lanes_log2) = (&params.problem, params.lanes_log2);
     let (tiles, lanes) = (p.splits.tiles.get(), 1 << lanes_log2);
     let lane = warp::lane_id() & (lanes - 1);

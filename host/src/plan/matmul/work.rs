@@ -126,7 +126,12 @@ fn in_kernel(product: &Product, block: Block, choice: &Choice) -> KernelTerms {
         (false, _) => work.slabbed += stored_area * whole.0 * whole.2 * SECTOR_BYTES,
     }
     if product.options.activation == Activation::Gelu {
-        work.activated = stored_area * whole.0 * whole.2;
+        // `wgmma` activates all of its accumulators, however few rows the tile has.
+        let area = match choice.technique {
+            Technique::Wgmma(tile) => f64::from(tile.rows) * size[1] as f64,
+            _ => stored_area,
+        };
+        work.activated = area * whole.0 * whole.2;
     }
 
     let mut loaded_depth = 0.0;
