@@ -117,18 +117,14 @@ unsafe fn euclidean<T: Real>(
             };
             let maxima = search.maxima(first)?;
             let highest = match k {
-                1 => maxima
-                    .max_axis(COLUMNS)?
-                    .into_shape(&[maxima.shape()[0], 1])?,
-                _ => maxima.top_k(k, COLUMNS)?.0,
+                1 if plan.finds_highest() => None,
+                1 => Some((maxima.max_axis(COLUMNS)?).into_shape(&[maxima.shape()[0], 1])?),
+                _ => Some(maxima.top_k(k, COLUMNS)?.0),
             };
-            let kth = highest.index_axis(COLUMNS, k - 1)?;
-            search.refine(
-                first,
-                Some((margin, &maxima, &kth)),
-                &mut distances,
-                &mut indices,
-            )?;
+            let kth = highest.as_ref().map(|it| it.index_axis(COLUMNS, k - 1));
+            let kth = kth.transpose()?;
+            let found = (margin, &*maxima, kth.as_deref());
+            search.refine(first, Some(found), &mut distances, &mut indices)?;
         }
         Ok(Some((distances, indices)))
     }

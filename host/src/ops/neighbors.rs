@@ -53,8 +53,8 @@ pub(crate) struct Search<'a, T: Real> {
     rounded_queries: Packed,
 }
 
-/// A chunk's maxima, and the `k`th highest of each row.
-pub(crate) type Found<'a> = (Margin, &'a DeviceRef<f32>, &'a DeviceRef<f32>);
+/// A chunk's maxima, and the `k`th highest of each row unless the plan's kernel finds that.
+pub(crate) type Found<'a> = (Margin, &'a DeviceRef<f32>, Option<&'a DeviceRef<f32>>);
 
 impl<'a, T: Real> Search<'a, T> {
     /// # Safety
@@ -192,10 +192,10 @@ impl<'a, T: Real> Search<'a, T> {
             self.rounded_queries.biases.raw(),
         ];
         let scores = found.map_or(Scores::NONE, |(margin, maxima, kth)| {
-            reads.extend([maxima.raw(), kth.raw()]);
+            reads.extend([maxima].into_iter().chain(kth).map(DeviceRef::raw));
             Scores {
                 maxima: pointer(maxima.raw(), 0),
-                kth: matrix(kth.raw(), 0),
+                kth: kth.map_or(Scores::NO_KTH, |kth| matrix(kth.raw(), 0)),
                 biases: self.rounded_queries.starting_at(first).biases,
                 margin,
             }

@@ -60,6 +60,11 @@ impl NeighborsPlan {
         }
     }
 
+    /// Whether a team holds all of a query's maxima at once, and so finds their highest itself.
+    pub fn finds_highest(&self) -> bool {
+        self.has_teams && self.groups <= closest::ROUND as usize
+    }
+
     /// The points with their padding.
     pub fn padded_points(&self) -> usize {
         self.groups * self.group_octets * OCTET as usize

@@ -24,8 +24,9 @@ pub const MOST_DIMENSIONS: usize = 128;
 /// The values of its query that a lane has in flight, and the dimensions that its team then covers.
 const BATCH: usize = 8;
 const BATCH_DIMENSIONS: u32 = BATCH as u32 * OCTET;
-/// The groups whose maxima a team reads at a time, which is one for each bit of a word.
-const ROUND: u32 = 4 * OCTET;
+/// The groups whose maxima a team reads at a time, which is one for each bit of a word. With no
+/// more groups than that, it needs to be given no highest maximum.
+pub const ROUND: u32 = 4 * OCTET;
 
 pub(super) const fn bounds(blocks: u32) -> Bounds {
     Bounds::threads(TEAMS * OCTET)
@@ -109,9 +110,16 @@ pub(super) unsafe fn closest<T: Real>(p: &Refine) {
     unsafe {
         // All of these loads are on their way before the first is used.
         let mut maxima = p.read_maxima(row, 4 * member);
-        let scores = p.read_scores(row);
+        let [bias, mut highest] = p.read_scores(row);
         stage::<T>(p, row, staged);
-        let (least_score, mut nearest) = p.limits::<T>(scores);
+        if !p.scores.maxima.is_null() {
+            // `max` passes over the NaN that stands for a group beyond the last.
+            highest = maxima.into_iter().fold(highest, f32::max);
+            for step in 0..OCTET.ilog2() {
+                highest = highest.max(warp::warp_shuffle_xor(highest, 1 << step));
+            }
+        }
+        let (least_score, mut nearest) = p.limits::<T>([bias, highest]);
 
         let mut first = 0;
         while first < p.groups {

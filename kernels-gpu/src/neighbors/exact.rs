@@ -22,7 +22,7 @@ pub(super) const PARTS: u32 = 4;
 pub struct Scores {
     /// A row of maxima for each query.
     pub maxima: GlobalPtr<f32>,
-    /// The `k`th highest of each row, in one column.
+    /// The `k`th highest of each row, in one column. Null if the kernel is to find that.
     pub kth: Matrix,
     /// Each query's bias.
     pub biases: GlobalPtr<f32>,
@@ -31,14 +31,17 @@ pub struct Scores {
 }
 
 impl Scores {
+    /// A null [`kth`](Self::kth).
+    pub const NO_KTH: Matrix = Matrix {
+        data: GlobalPtr::null(),
+        row_step: 0,
+        column_step: 0,
+    };
+
     /// No scores, so that every group is searched.
     pub const NONE: Self = Self {
         maxima: GlobalPtr::null(),
-        kth: Matrix {
-            data: GlobalPtr::null(),
-            row_step: 0,
-            column_step: 0,
-        },
+        kth: Self::NO_KTH,
         biases: GlobalPtr::null(),
         margin: Margin::ZERO,
     };
@@ -95,7 +98,7 @@ impl Neighbor {
 }
 
 impl Refine {
-    /// The query's bias and its `k`th highest maximum.
+    /// The query's bias, and its `k`th highest maximum or else minus infinity.
     ///
     /// # Safety
     /// Query `row` exists, and the scores are the queries'.
@@ -107,10 +110,11 @@ impl Refine {
         }
         // SAFETY: the caller ensures that both have this row.
         unsafe {
-            [
-                scores.biases.offset(row.into()).read(),
-                scores.kth.at::<f32>(0, row.into(), 0).read(),
-            ]
+            let kth = match scores.kth.data.is_null() {
+                true => f32::NEG_INFINITY,
+                false => scores.kth.at::<f32>(0, row.into(), 0).read(),
+            };
+            [scores.biases.offset(row.into()).read(), kth]
         }
     }
 

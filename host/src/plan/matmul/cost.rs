@@ -13,8 +13,9 @@ use crate::element::FloatType;
 use crate::info::DeviceInfo;
 use crate::options::Precision;
 
-/// A cut takes scratch, so it must promise to be this much faster.
-const CUT_MARGIN: f64 = 1.01;
+/// A cut takes scratch, and the host's time for one more launch. So it must promise to be faster by
+/// this factor, and by these nanoseconds more.
+const CUT_MARGIN: (f64, f64) = (1.01, 400.0);
 /// After this many whole waves, what a last one wastes is too little to look at.
 const MOST_WAVES_BEFORE_A_CUT: u64 = 24;
 /// A chain of `f32` additions loses its small terms as it grows, so a longer K is cut for accuracy.
@@ -189,13 +190,9 @@ impl<'a> Estimator<'a> {
 
     fn estimate(&self, choice: Choice) -> Choice {
         let work = work::of(self.search.device, self.search.product, self.block, &choice);
-        let margin = if choice.tiling.cut.is_some() {
-            CUT_MARGIN
-        } else {
-            1.0
-        };
+        let (factor, more) = choice.tiling.cut.map_or((1.0, 0.0), |_| CUT_MARGIN);
         Choice {
-            nanoseconds: margin * model::nanoseconds(&work, &self.rates),
+            nanoseconds: factor * model::nanoseconds(&work, &self.rates) + more,
             ..choice
         }
     }
