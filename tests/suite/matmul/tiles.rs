@@ -195,6 +195,24 @@ fn the_blocks_of_a_cluster_can_lie_one_below_the_other() -> Result<()> {
 }
 
 #[test]
+fn cuda_cores_can_read_a_copy_of_a_small_ragged_operand() -> Result<()> {
+    let device = device_for(MatmulKernel::RegisterBlocked);
+    let [few, many] = scaled([3, 200], [51, 20_001]);
+    let cases = [[many, few, 517], [few, many, 517]]
+        .into_iter()
+        .flat_map(|sides| (0..4).map(move |which| (sides, which)));
+    for_each(cases.step_by(scaled(3, 1)), |(sides, which), rng| {
+        let dense = |format| Problem::dense(MatmulKernel::RegisterBlocked, format, sides);
+        let repacks = |plan: &str, _: &str| plan.contains("one operand repacked");
+        let [single, double, half] =
+            [Format::F32, Format::F64, Format::F16].map(|format| transposing(dense(format), which));
+        with_plan::<f32>(&device, &single, repacks)?.check(&device, rng)?;
+        with_plan::<f64>(&device, &double, repacks)?.check(&device, rng)?;
+        with_plan::<f16>(&device, &half, repacks)?.check(&device, rng)
+    })
+}
+
+#[test]
 fn every_height_of_wgmma() -> Result<()> {
     check_heights::<f16>(Format::F16, 256)?;
     check_heights::<bf16>(Format::Bf16, 256)?;

@@ -1,4 +1,4 @@
-//! Brings operands into the form that tensor cores load: repacked, or split for emulation.
+//! Brings operands into the form that a kernel loads: repacked, or split for emulation.
 
 use smallvec::SmallVec;
 use warpkit_kernels::matmul::emulation::split::{self, Clear, Split, SplitLines};

@@ -80,12 +80,12 @@ impl Ranking {
 }
 
 impl Search<'_> {
-    /// The fastest of `tiles`, with the given operands repacked.
+    /// The fastest of `tiles`, with any of these ways to repack the operands.
     pub fn fastest<P>(
         self,
         tiles: impl Iterator<Item = &'static TiledKernel<P>>,
         technique: fn(&'static TiledKernel<P>) -> Technique,
-        repacked: [bool; 2],
+        repackings: &[[bool; 2]],
     ) -> Option<Choice> {
         self.rank(|search, ranking| {
             for tile in tiles {
@@ -95,11 +95,14 @@ impl Search<'_> {
                     [tile.rows, tile.columns],
                     technique.emulates(search.product),
                 );
-                let choice = Choice {
-                    repacked,
-                    ..Choice::new(technique, tiling)
-                };
-                search.add_cuts(ranking, &Estimator::new(search, technique, tile), choice);
+                let estimator = Estimator::new(search, technique, tile);
+                for &repacked in repackings {
+                    let choice = Choice {
+                        repacked,
+                        ..Choice::new(technique, tiling)
+                    };
+                    search.add_cuts(ranking, &estimator, choice);
+                }
             }
         })
     }

@@ -109,7 +109,7 @@ pub(super) fn fastest(search: Search<'_>) -> Option<Choice> {
     search.fastest(
         tiles,
         Technique::MmaSync,
-        in_place.map(|access| access.is_none()),
+        &[in_place.map(|access| access.is_none())],
     )
 }
 

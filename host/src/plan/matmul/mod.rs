@@ -1,5 +1,6 @@
 //! Which kernel a product gets.
 
+mod blocked;
 pub(crate) mod catalog;
 mod cost;
 pub(crate) mod emulation;
@@ -144,11 +145,7 @@ impl MatmulPlan {
             MatmulKernel::RegisterBlocked if small::suits(device, product) => {
                 small::fastest(search)
             }
-            MatmulKernel::RegisterBlocked => search.fastest(
-                catalog::blocked(device, product),
-                Technique::Blocked,
-                [false; 2],
-            ),
+            MatmulKernel::RegisterBlocked => blocked::fastest(search),
             MatmulKernel::MmaSync => mma_sync::fastest(search),
             MatmulKernel::Wgmma => wgmma::fastest(search),
             _ => None,

@@ -198,6 +198,22 @@ fn only_ragged_16_bit_operands_are_repacked() {
 }
 
 #[test]
+fn cuda_cores_repack_only_a_small_ragged_operand_of_a_large_product() {
+    let repacked = |sides| {
+        let copies = plan(sides, FloatType::F32, Precision::Full).scratch.copies;
+        copies.map(|copy| copy.is_some())
+    };
+    assert_eq!(repacked([200_000, 50, 2_000]), [false, true]);
+    for sides in [
+        [200_000, 52, 2_000],
+        [4_095, 4_097, 4_099],
+        [4_000, 50, 300],
+    ] {
+        assert_eq!(repacked(sides), [false; 2], "{sides:?}");
+    }
+}
+
+#[test]
 fn small_products_fill_the_card_without_a_second_launch() {
     use FloatType::{Bf16, F32, F64};
     for (side, dtype) in [
