@@ -2,10 +2,12 @@
 
 use super::results::Verdict;
 
-const WIDTH: f64 = 820.0;
-const LABELS: f64 = 270.0;
-/// The longest bar, which leaves room for its number.
-const LONGEST: f64 = WIDTH - LABELS - 70.0;
+const LEAST_LABELS: f64 = 270.0;
+/// Enough for a character of a label in a wide font.
+const CHARACTER: f64 = 7.7;
+const LONGEST_BAR: f64 = 480.0;
+/// The room for the number after the longest bar.
+const NUMBER: f64 = 70.0;
 const BAR: f64 = 15.0;
 const GAP: f64 = 7.0;
 const TOP: f64 = 84.0;
@@ -37,7 +39,9 @@ impl Chart<'_> {
             .groups
             .iter()
             .flat_map(|group| group.values.iter().flatten());
-        let scale = LONGEST / values.fold(1.0, |longest: f64, &value| longest.max(value));
+        let scale = LONGEST_BAR / values.fold(1.0, |longest: f64, &value| longest.max(value));
+        let widths = (self.groups.iter()).map(|group| CHARACTER * group.label.len() as f64 + 16.0);
+        let left = widths.fold(LEAST_LABELS, f64::max).ceil();
         let mut shapes = vec![
             text(
                 16.0,
@@ -58,7 +62,7 @@ impl Chart<'_> {
                 let is_loss =
                     series == 0 && self.baseline.is_some() && Verdict::of(value) == Verdict::Behind;
                 let colour = if is_loss { LOSS_COLOUR } else { colour(series) };
-                shapes.push(rectangle(LABELS, y, value * scale, colour));
+                shapes.push(rectangle(left, y, value * scale, colour));
                 let decimals = if self.baseline.is_some() {
                     2
                 } else {
@@ -67,7 +71,7 @@ impl Chart<'_> {
                 // A number that would cross the baseline goes after it.
                 let crosses =
                     self.baseline.is_some() && value < 1.0 && (1.0 - value) * scale < 36.0;
-                let x = LABELS + if crosses { scale } else { value * scale } + 5.0;
+                let x = left + if crosses { scale } else { value * scale } + 5.0;
                 numbers.push(text(
                     x,
                     y + 11.5,
@@ -79,11 +83,11 @@ impl Chart<'_> {
             let mut label_y = (top + y) / 2.0 + 4.0;
             if let Some(note) = &group.note {
                 let style = r##"text-anchor="end" font-size="11" fill="#555""##;
-                shapes.push(text(LABELS - 8.0, label_y + 6.0, style, note));
+                shapes.push(text(left - 8.0, label_y + 6.0, style, note));
                 label_y -= 8.0;
             }
             shapes.push(text(
-                LABELS - 8.0,
+                left - 8.0,
                 label_y,
                 r#"text-anchor="end""#,
                 &group.label,
@@ -91,7 +95,7 @@ impl Chart<'_> {
             y += GAP;
         }
         if let Some(name) = self.baseline {
-            let x = LABELS + scale;
+            let x = left + scale;
             shapes.push(format!(
                 r##"<path d="M{x:.1} {}V{y}" stroke="#222" stroke-dasharray="4 3"/>"##,
                 TOP - 4.0
@@ -99,10 +103,10 @@ impl Chart<'_> {
             shapes.push(text(x, y + 14.0, r#"text-anchor="middle""#, name));
             y += 18.0;
         }
-        let height = y + 8.0;
+        let (width, height) = (left + LONGEST_BAR + NUMBER, y + 8.0);
         format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
-             viewBox=\"0 0 {WIDTH} {height}\" font-family=\"sans-serif\" font-size=\"13\" fill=\"#222\">\n\
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
+             viewBox=\"0 0 {width} {height}\" font-family=\"sans-serif\" font-size=\"13\" fill=\"#222\">\n\
              <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{}\n{}\n</svg>\n",
             shapes.join("\n"),
             numbers.join("\n"),

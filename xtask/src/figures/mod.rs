@@ -308,6 +308,18 @@ mod tests {
     }
 
     #[test]
+    fn a_long_label_widens_its_chart() -> Result<()> {
+        let width = |case: &str| -> Result<f64> {
+            let results = Results::parse(&format!("{HEADER}{case},copy,1,2,2,Card\n"))?;
+            let svg = streaming(&results).to_svg();
+            Ok(svg.split('"').nth(3).context("no width")?.parse()?)
+        };
+        assert_eq!(width("add/f32/8")?, 820.0);
+        assert_eq!(width("csr-uneven-sum-axis1/f32/10000000x20000x16")?, 890.0);
+        Ok(())
+    }
+
+    #[test]
     fn ratios_within_three_percent_are_level() {
         use Verdict::*;
         let verdicts = [0.964, 0.966, 1.0, 1.034, 1.036].map(Verdict::of);
