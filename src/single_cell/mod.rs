@@ -9,6 +9,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use ndarray::{Axis, Ix1};
 use warpkit::{CsrMatrix, Device, DeviceArray, StatsOptions};
+use warpkit_kernels::neighbors::refine::MOST_NEIGHBORS;
 
 use crate::cli;
 pub use planted::{Clusters, planted};
@@ -26,7 +27,7 @@ pub struct Recipe {
     #[arg(long, value_name = "N", default_value_t = Self::USUAL.components, value_parser = count)]
     pub components: usize,
     /// How many neighbours to find for each cell, itself among them
-    #[arg(long, value_name = "K", default_value_t = Self::USUAL.neighbors, value_parser = count)]
+    #[arg(long, value_name = "K", default_value_t = Self::USUAL.neighbors, value_parser = k)]
     pub neighbors: usize,
     /// What each cell's counts are scaled to add up to
     #[arg(long, value_name = "X", default_value_t = Self::USUAL.target_sum, value_parser = sum)]
@@ -38,6 +39,13 @@ pub struct Recipe {
 
 fn count(text: &str) -> Result<usize> {
     Ok(text.parse::<std::num::NonZeroUsize>()?.get())
+}
+
+/// The search checks this too, but it is the last step, after a read that can take minutes.
+fn k(text: &str) -> Result<usize> {
+    let k = count(text)?;
+    ensure!(k <= MOST_NEIGHBORS, "it can be at most {MOST_NEIGHBORS}");
+    Ok(k)
 }
 
 fn sum(text: &str) -> Result<f32> {

@@ -159,3 +159,12 @@ fn refuses_counts_and_options_that_leave_nothing_to_find() {
         }
     }
 }
+
+#[test]
+fn too_many_neighbours_are_refused_before_the_read() {
+    let folder = with_counts();
+    let words = ["--neighbors", "at most 1024"];
+    folder.fail("single_cell missing.npy out --neighbors 1025", 2, &words);
+    let notes = folder.notes("single_cell in.npy out --neighbors 1024");
+    assert!(notes.contains("only 40 of the 1024 neighbours"), "{notes}");
+}
