@@ -7,6 +7,7 @@
 use warpkit_kernels::matmul::TiledKernel;
 
 use super::model::{self, CardTerms, KernelTerms, Key, Terms};
+use super::scratch::pads_to_cache_lines;
 use super::work::{self, Block};
 use super::{Product, Technique, Tiling, speeds};
 use crate::element::FloatType;
@@ -80,6 +81,15 @@ impl Ranking {
 }
 
 impl Search<'_> {
+    /// Whether to weigh a copy of an operand that could stay where it lies: only if its rows are not
+    /// aligned to `alignment` bytes, and the copy's rows would start on cache lines.
+    pub fn may_repack(self, operand: usize, alignment: u64) -> bool {
+        let product = self.product;
+        self.may_take_scratch
+            && product.row_alignment(operand) < alignment
+            && pads_to_cache_lines(product.k, product.operand_bytes() as u64)
+    }
+
     /// The fastest of `tiles`, with any of these ways to repack the operands.
     pub fn fastest<P>(
         self,

@@ -7,7 +7,7 @@ use warpkit_kernels::matrix::Matrix;
 use warpkit_std::tensor::{PANEL_LINES, ROW_BYTES};
 
 use super::cost::{Choice, Estimator, Ranking, Search};
-use super::scratch::{CACHE_LINE_BYTES, pads_to_cache_lines};
+use super::scratch::CACHE_LINE_BYTES;
 use super::{Mapping, Product, Technique, Tiling, catalog};
 use crate::options::{Activation, Precision};
 
@@ -98,9 +98,7 @@ fn repackings(search: Search<'_>, operand: usize) -> &'static [bool] {
     {
         return &[true];
     }
-    let may_pay = search.may_take_scratch
-        && product.row_alignment(operand) < CACHE_LINE_BYTES
-        && pads_to_cache_lines(product.k, product.operand_bytes() as u64)
+    let may_pay = search.may_repack(operand, CACHE_LINE_BYTES)
         && product.operand_size(operand) <= MOST_REPACKED * device.l2_bytes() as f64;
     if may_pay { &[false, true] } else { &[false] }
 }
