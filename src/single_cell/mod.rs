@@ -27,7 +27,7 @@ pub struct Recipe {
     #[arg(long, value_name = "N", default_value_t = Self::USUAL.components, value_parser = count)]
     pub components: usize,
     /// How many neighbours to find for each cell, itself among them
-    #[arg(long, value_name = "K", default_value_t = Self::USUAL.neighbors, value_parser = k)]
+    #[arg(long, value_name = "K", default_value_t = Self::USUAL.neighbors, value_parser = neighbor_count)]
     pub neighbors: usize,
     /// What each cell's counts are scaled to add up to
     #[arg(long, value_name = "X", default_value_t = Self::USUAL.target_sum, value_parser = sum)]
@@ -42,7 +42,7 @@ fn count(text: &str) -> Result<usize> {
 }
 
 /// The search checks this too, but it is the last step, after a read that can take minutes.
-fn k(text: &str) -> Result<usize> {
+fn neighbor_count(text: &str) -> Result<usize> {
     let k = count(text)?;
     ensure!(k <= MOST_NEIGHBORS, "it can be at most {MOST_NEIGHBORS}");
     Ok(k)
