@@ -80,21 +80,23 @@ fn check_kernels<T: Float>(
 }
 
 /// Ragged tiles, and then more tiles than run at once, with a K that is long enough to cut unevenly.
+/// A GPU takes the large ones even under `WARPKIT_SMALL`, since the small ones do not fill one wave.
 fn shapes() -> &'static [([usize; 3], usize)] {
-    scaled(
+    if device().info().is_simulator() && !has_gpu_sizes(device()) {
         &[
             ([137, 150, 70], 3),
             ([264, 264, 40], 0),
             ([40, 648, 584], 2),
             ([8, 1_400, 584], 0),
-        ][..],
+        ]
+    } else {
         &[
             ([1_137, 1_150, 270], 3),
             ([2_264, 2_264, 40], 0),
             ([1_320, 3_336, 1_544], 2),
             ([1_160, 2_312, 2_056], 1),
-        ],
-    )
+        ]
+    }
 }
 
 #[test]
