@@ -1,6 +1,7 @@
 //! `cargo xtask figures`: the results page and its charts, from one `versus` run.
 
 mod chart;
+mod family;
 mod results;
 
 use std::fs;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use chart::{Chart, Group};
+use family::Family;
 use results::{Results, Row, Verdict};
 
 /// The order of the types in the charts.
@@ -70,12 +72,13 @@ fn files(results: &Results) -> Vec<(String, String)> {
         results.setup()
     );
     let mut files = Vec::new();
-    for (name, chart) in [
+    let products = [
         ("headline", headline(results)),
         ("ladder", ladder(results)),
         ("cublas", against_cublas(results)),
-        ("streaming", streaming(results)),
-    ] {
+    ];
+    let streaming = Family::ALL.map(|family| (family.file(), streaming(results, family)));
+    for (name, chart) in products.into_iter().chain(streaming) {
         if !chart.groups.is_empty() {
             page += &format!("\n![{}](figures/{name}.svg)\n", chart.title);
             files.push((format!("figures/{name}.svg"), chart.to_svg()));
@@ -241,7 +244,7 @@ fn against_cublas(results: &Results) -> Chart<'_> {
     }
 }
 
-fn streaming(results: &Results) -> Chart<'_> {
+fn streaming(results: &Results, family: Family) -> Chart<'_> {
     let peers = results.peers();
     let group = |row: &Row| {
         let ratio = row.ratio_to("copy")?;
@@ -255,10 +258,14 @@ fn streaming(results: &Results) -> Chart<'_> {
             values,
         })
     };
+    let rows = (results.rows.iter()).filter(|row| Family::of(row.parts()[0]) == family);
     Chart {
-        title: "Streaming kernels, speed relative to a copy of the same bytes",
-        subtitle: results.device.clone(),
-        groups: results.rows.iter().filter_map(group).collect(),
+        title: family.title(),
+        subtitle: format!(
+            "Speed relative to a copy of the same bytes, on {}",
+            results.device
+        ),
+        groups: rows.filter_map(group).collect(),
         series: [&["warpkit"], &peers[..]].concat(),
         baseline: Some("a copy"),
     }
@@ -311,7 +318,7 @@ mod tests {
     fn a_long_label_widens_its_chart() -> Result<()> {
         let width = |case: &str| -> Result<f64> {
             let results = Results::parse(&format!("{HEADER}{case},copy,1,2,2,Card\n"))?;
-            let svg = streaming(&results).to_svg();
+            let svg = streaming(&results, Family::of(case)).to_svg();
             Ok(svg.split('"').nth(3).context("no width")?.parse()?)
         };
         assert_eq!(width("add/f32/8")?, 820.0);
