@@ -292,7 +292,7 @@ fn dot_shape(search: Search<'_>) -> Choice {
 /// logarithm of its lanes. Many vectors share the work of finding their tile, and few share their sums.
 pub(crate) fn adding_groups(device: &DeviceInfo, vectors: u64, splits: u64) -> (u32, u32) {
     let busy = u64::from(device.multiprocessors()) * BUSY_THREADS;
-    let lanes = (busy / vectors).min(splits / split_k::BATCH as u64);
+    let lanes = (busy / vectors).min(splits.div_ceil(split_k::BATCH as u64));
     (
         1 << (vectors / busy).clamp(1, 4).ilog2(),
         lanes.clamp(1, 32).ilog2(),
