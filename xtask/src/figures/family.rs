@@ -1,67 +1,61 @@
 //! Which chart a streaming case goes in. One chart of them all would be too tall to read.
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Family {
-    Elementwise,
-    Images,
-    Reductions,
-    Statistics,
-    Indexing,
-    Sparse,
+#[derive(Clone, Copy, PartialEq)]
+pub struct Family {
+    /// The name of its chart's file, without the extension.
+    pub file: &'static str,
+    pub title: &'static str,
+    /// The first words of its operations' names, without their digits.
+    words: &'static [&'static str],
 }
 
 impl Family {
+    /// The first takes every operation that no other names.
     pub const ALL: [Self; 6] = [
-        Self::Elementwise,
-        Self::Images,
-        Self::Reductions,
-        Self::Statistics,
-        Self::Indexing,
-        Self::Sparse,
+        Self {
+            file: "elementwise",
+            title: "Elementwise expressions",
+            words: &[],
+        },
+        Self {
+            file: "images",
+            title: "Images",
+            words: &["gray", "filter", "gaussian"],
+        },
+        Self {
+            file: "reductions",
+            title: "Reductions and scans",
+            words: &["sum", "argmax", "cumsum"],
+        },
+        Self {
+            file: "statistics",
+            title: "Statistics, softmax and histograms",
+            words: &["stats", "normalize", "softmax", "histogram"],
+        },
+        Self {
+            file: "indexing",
+            title: "Indexing and sorting",
+            words: &["extract", "select", "sort", "argsort", "top", "median"],
+        },
+        Self {
+            file: "sparse",
+            title: "Sparse matrices",
+            words: &["csr"],
+        },
     ];
 
-    /// By the first word of an operation's name, without its digits.
     pub fn of(operation: &str) -> Self {
-        match operation
-            .split(|letter: char| !letter.is_alphabetic())
-            .next()
-        {
-            Some("gray" | "filter" | "gaussian") => Self::Images,
-            Some("sum" | "argmax" | "cumsum") => Self::Reductions,
-            Some("stats" | "normalize" | "softmax" | "histogram") => Self::Statistics,
-            Some("extract" | "select" | "sort" | "argsort" | "top" | "median") => Self::Indexing,
-            Some("csr") => Self::Sparse,
-            _ => Self::Elementwise,
-        }
-    }
-
-    /// The name of its chart's file, without the extension.
-    pub fn file(self) -> &'static str {
-        match self {
-            Self::Elementwise => "elementwise",
-            Self::Images => "images",
-            Self::Reductions => "reductions",
-            Self::Statistics => "statistics",
-            Self::Indexing => "indexing",
-            Self::Sparse => "sparse",
-        }
-    }
-
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Elementwise => "Elementwise expressions",
-            Self::Images => "Images",
-            Self::Reductions => "Reductions and scans",
-            Self::Statistics => "Statistics, softmax and histograms",
-            Self::Indexing => "Indexing and sorting",
-            Self::Sparse => "Sparse matrices",
-        }
+        let mut words = operation.split(|letter: char| !letter.is_alphabetic());
+        let first = words.next().unwrap_or_default();
+        let named = Self::ALL
+            .into_iter()
+            .find(|family| family.words.contains(&first));
+        named.unwrap_or(Self::ALL[0])
     }
 }
 
 #[test]
 fn an_operation_goes_by_its_first_word() {
-    use Family::*;
     let operations = [
         "map-exp",
         "filter3x3-rgb",
@@ -71,14 +65,14 @@ fn an_operation_goes_by_its_first_word() {
         "csr-sum-axis1",
     ];
     assert_eq!(
-        operations.map(Family::of),
+        operations.map(|operation| Family::of(operation).file),
         [
-            Elementwise,
-            Images,
-            Reductions,
-            Statistics,
-            Indexing,
-            Sparse
+            "elementwise",
+            "images",
+            "reductions",
+            "statistics",
+            "indexing",
+            "sparse"
         ]
     );
 }

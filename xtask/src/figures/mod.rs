@@ -77,7 +77,7 @@ fn files(results: &Results) -> Vec<(String, String)> {
         ("ladder", ladder(results)),
         ("cublas", against_cublas(results)),
     ];
-    let streaming = Family::ALL.map(|family| (family.file(), streaming(results, family)));
+    let streaming = Family::ALL.map(|family| (family.file, streaming(results, family)));
     for (name, chart) in products.into_iter().chain(streaming) {
         if !chart.groups.is_empty() {
             page += &format!("\n![{}](figures/{name}.svg)\n", chart.title);
@@ -260,7 +260,7 @@ fn streaming(results: &Results, family: Family) -> Chart<'_> {
     };
     let rows = (results.rows.iter()).filter(|row| Family::of(row.parts()[0]) == family);
     Chart {
-        title: family.title(),
+        title: family.title,
         subtitle: format!(
             "Speed relative to a copy of the same bytes, on {}",
             results.device
